@@ -1,0 +1,74 @@
+# Needs make and one of micromamba, mamba or conda. Everything else is installed under .env/.
+
+CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+PRESET := $(if $(filter 1,$(CUDA)),cuda,cpu)
+TOOLS := $(CURDIR)/.env/$(PRESET)
+PYTHON := $(CURDIR)/.env/python
+SAMPLE := $(CURDIR)/.env/sample
+# A LibTorch source file takes about 2 GB to compile.
+JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 2500000); print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo)
+CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cc' '*.h')
+
+export CONDA_ALWAYS_YES := true
+export MAMBA_ALWAYS_YES := true
+export CONDA_OVERRIDE_CUDA := 13.0
+export CCACHE_BASEDIR := $(CURDIR)
+
+.PHONY: build demo test lint format bench clean
+.DELETE_ON_ERROR:
+
+build: $(TOOLS)/.ready
+	@echo $(PRESET) | cmp -s - build/.preset || { rm -rf build; mkdir build; echo $(PRESET) > build/.preset; }
+	$(TOOLS)/bin/cmake --preset $(PRESET) --log-level=WARNING
+	$(TOOLS)/bin/cmake --build build -j $(JOBS)
+
+demo: build $(SAMPLE)/.ready
+	@scripts/demo.sh
+
+test: build $(PYTHON)/.ready
+	$(TOOLS)/bin/cmake --build build -j $(JOBS) --target unit_tests
+	build/bin/unit_tests --gtest_brief=1
+	$(PYTHON)/bin/python -m pytest
+
+lint: build $(PYTHON)/.ready
+	$(PYTHON)/bin/clang-format --dry-run --Werror $(CXX_FILES)
+	$(PYTHON)/bin/ruff check
+	$(PYTHON)/bin/ruff format --check
+	$(PYTHON)/bin/mypy
+	$(PYTHON)/bin/python scripts/tidy.py --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
+
+format: $(PYTHON)/.ready
+	$(PYTHON)/bin/clang-format -i $(CXX_FILES)
+	$(PYTHON)/bin/ruff format
+
+clean:
+	rm -rf build
+
+define require_conda
+	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda, and put it on PATH." >&2; exit 1; }
+	rm -rf $(@D)
+endef
+
+$(CURDIR)/.env/cpu/.ready: environment.yml
+	$(require_conda)
+	$(CONDA) env create --quiet --prefix $(@D) --file $<
+	touch $@
+
+# The same packages, with LibTorch's CUDA build.
+$(CURDIR)/.env/cuda/.ready: environment.yml
+	$(require_conda)
+	mkdir -p .env
+	sed 's/^  - libtorch=\(.*\)=cpu.*/  - libtorch=\1=cuda130*\n  - cuda-version=13.0/' $< > .env/cuda.yml
+	$(CONDA) env create --quiet --prefix $(@D) --file .env/cuda.yml
+	touch $@
+
+$(PYTHON)/.ready: tests/environment.yml
+	$(require_conda)
+	$(CONDA) env create --quiet --prefix $(@D) --file $<
+	touch $@
+
+# Only for the photo that it holds, so without Python or anything else that it depends on.
+$(SAMPLE)/.ready:
+	$(require_conda)
+	$(CONDA) create --quiet --prefix $(@D) --override-channels --channel conda-forge --no-deps scikit-image=0.26
+	touch $@

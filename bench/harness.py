@@ -1,0 +1,84 @@
+"""What the benchmarks and the system tests share: the built program, and a running server."""
+
+import importlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import grpc
+from grpc_tools import protoc
+
+ROOT = Path(__file__).resolve().parent.parent
+OCULAX = ROOT / "build/bin/oculax"
+STARTER = ROOT / "build/share/oculax/starter-fundus.pt"
+
+
+def run(*arguments: object, expect: int = 0) -> subprocess.CompletedProcess[str]:
+    command = [str(argument) for argument in (OCULAX, *arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != expect:
+        raise AssertionError(f"exit {result.returncode}:\n{result.stdout[-2000:]}{result.stderr}")
+    return result
+
+
+def run_json(*arguments: object, expect: int = 0) -> list[Any]:
+    lines = run(*arguments, "--json", expect=expect).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+@cache
+def _compile_protos() -> None:
+    out = ROOT / "build/python"
+    out.mkdir(exist_ok=True)
+    protos = [str(path) for path in (ROOT / "proto").rglob("*.proto")]
+    flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
+    if protoc.main(["protoc", *flags, *protos]) != 0:
+        raise RuntimeError("protoc failed")
+    sys.path.append(str(out))
+
+
+def wire(module: str) -> ModuleType:
+    """A generated module of the API, such as `fundus_pb2`."""
+    _compile_protos()
+    return importlib.import_module(f"oculax.v1.{module}")
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[bytes]
+    address: str
+    log: Path
+    channel: Any
+
+    def stub(self, service: str) -> Any:
+        return getattr(wire(f"{service.lower()}_pb2_grpc"), f"{service}Stub")(self.channel)
+
+    def memory_mb(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+
+@contextmanager
+def serve(*arguments: object, prefix: tuple[str, ...] = ()) -> Iterator[Server]:
+    command = [str(word) for word in (*prefix, OCULAX, "serve", "--listen=127.0.0.1:0", *arguments)]
+    with tempfile.NamedTemporaryFile() as file, subprocess.Popen(command, stderr=file) as process:
+        log = Path(file.name)
+        try:
+            while "Ready on " not in log.read_text():
+                if process.poll() is not None:
+                    raise RuntimeError(log.read_text())
+                time.sleep(0.01)
+            address = log.read_text().split("Ready on ")[1].split()[0]
+            with grpc.insecure_channel(address) as channel:
+                yield Server(process, address, log, channel)
+        finally:
+            process.terminate()

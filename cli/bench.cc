@@ -1,0 +1,147 @@
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <future>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/connection.h"
+#include "cli/photo_list.h"
+#include "core/json.h"
+#include "core/log.h"
+#include "core/statistics.h"
+#include "oculax/v1/fundus.grpc.pb.h"
+#include "server/grpc/wire.h"
+
+namespace oculax {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+enum class Work : std::uint8_t { kPredict, kHeatmap, kNetwork, kPrepare };
+
+struct BenchOptions {
+  std::vector<std::filesystem::path> photos;
+  Work work = Work::kPredict;
+  int clients = 1;
+  int steps = 0;
+  double seconds = 5;
+  bool json = false;
+  std::string server;
+  FundusModelOptions model;
+};
+
+// Calls `run` with rising numbers from every client until the time is up, after a warm-up call.
+Json Measure(const BenchOptions& options, const std::function<void(std::size_t)>& run) {
+  const auto milliseconds_since = [](Clock::time_point start) {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  };
+  run(0);
+  std::atomic<std::size_t> next = 1;
+  const Clock::time_point start = Clock::now();
+  std::vector<std::future<std::vector<double>>> clients(options.clients);
+  for (auto& client : clients) {
+    client = std::async(options.clients == 1 ? std::launch::deferred : std::launch::async, [&] {
+      std::vector<double> times;
+      while (times.empty() || milliseconds_since(start) < 1000 * options.seconds) {
+        const Clock::time_point sent = Clock::now();
+        run(next++);
+        times.push_back(milliseconds_since(sent));
+      }
+      return times;
+    });
+  }
+  std::vector<double> times;
+  for (auto& client : clients) std::ranges::copy(client.get(), std::back_inserter(times));
+  return {{"calls", times.size()},
+          {"per_second",
+           Rounded(1000 * static_cast<double>(times.size()) / milliseconds_since(start), 2)},
+          {"median_ms", Rounded(Quantile(times, 0.5), 3)},
+          {"p99_ms", Rounded(Quantile(times, 0.99), 3)}};
+}
+
+template <typename Request, typename Method>
+Json MeasureRpc(const BenchOptions& options, const std::vector<std::string>& photos,
+                Request pattern, Method method) {
+  pattern.set_age_years(60);
+  pattern.set_sex(v1::SEX_FEMALE);
+  pattern.set_allow_extrapolation(true);
+  std::vector<Request> requests(photos.size(), pattern);
+  for (std::size_t i = 0; i < photos.size(); ++i) requests[i].set_photo(photos[i]);
+  const Connection connection(options.server, options.model);
+  v1::Fundus::Stub stub(connection.channel());
+  return Measure(options, [&](std::size_t i) {
+    grpc::ClientContext context;
+    v1::Estimate reply;
+    if (const grpc::Status status = (stub.*method)(&context, requests[i % requests.size()], &reply);
+        !status.ok())
+      throw FromStatus(status);
+  });
+}
+
+Json MeasureStage(const BenchOptions& options, const std::vector<std::string>& photos) {
+  if (!options.server.empty() || options.clients > 1)
+    throw Error(Code::kUsage, "One stage is timed in process, with one client.");
+  SetLogLevel(LogLevel::kWarning);
+  const FundusModel model = options.model.Load();
+  const auto prepare = [&](std::size_t i) {
+    return PreparePhoto(photos[i % photos.size()], model.card.input).rgb;
+  };
+  if (options.work == Work::kPrepare) return Measure(options, prepare);
+  std::vector<ModelInput> inputs(photos.size());
+  for (std::size_t i = 0; i < photos.size(); ++i)
+    inputs[i] = {.rgb = prepare(i), .covariates = model.card.covariates.Neutral()};
+  Json figures =
+      Measure(options, [&](std::size_t i) { model.Estimate({&inputs[i % inputs.size()]}); });
+  figures["engine"] = model.engine->traits().name;
+  return figures;
+}
+
+void Bench(const BenchOptions& options) {
+  std::vector<std::string> photos;
+  for (const auto& path : FindPhotos(options.photos))
+    photos.push_back(ReadFile(path, kMaxPhotoBytes));
+  Json figures;
+  if (options.work == Work::kPredict) {
+    figures = MeasureRpc(options, photos, v1::PredictRequest(), &v1::Fundus::Stub::Predict);
+  } else if (options.work == Work::kHeatmap) {
+    v1::ExplainRequest pattern;
+    pattern.set_steps(options.steps);
+    figures = MeasureRpc(options, photos, pattern, &v1::Fundus::Stub::Explain);
+  } else {
+    figures = MeasureStage(options, photos);
+  }
+  if (options.json) {
+    std::cout << figures.dump() << '\n';
+    return;
+  }
+  for (const auto& [name, value] : figures.items())
+    std::cout << std::format("{:<12}{}\n", name, value.dump());
+}
+
+}  // namespace
+
+void AddBench(CLI::App& app) {
+  const auto options = std::make_shared<BenchOptions>();
+  CLI::App& command =
+      *app.add_subcommand("bench", "Time the work on your photos, which take turns");
+  command.footer("Example:\n  oculax bench photos/ --server 127.0.0.1:50051 --clients 8");
+  command.add_option("photos", options->photos, "Photos, or folders of them")->required();
+  AddChoice(command, "--work", options->work, {"predict", "heatmap", "network", "prepare"},
+            "predict (the default) and heatmap run from photo bytes to answer; the others time one "
+            "stage");
+  command.add_option("--clients", options->clients, "Callers at once")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 1024));
+  command.add_option("--steps", options->steps, "A heatmap's steps")
+      ->check(CLI::Range(1, kMaxAttributionSteps));
+  command.add_option("--seconds", options->seconds, "How long to run")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 3600.0));
+  command.add_flag("--json", options->json, "One JSON object");
+  AddServerOption(command, options->server, AddFundusModelOptions(command, options->model));
+  command.callback([options] { Bench(*options); });
+}
+
+}  // namespace oculax

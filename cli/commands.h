@@ -1,0 +1,22 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <cstdint>
+
+namespace oculax {
+
+enum ExitCode : std::uint8_t {
+  kExitDone = 0,
+  kExitFailed = 1,
+  kExitWrongCall = 2,
+  kExitRefused = 3
+};
+
+// Each adds a subcommand that runs when it is parsed.
+void AddBench(CLI::App& app);
+void AddModel(CLI::App& app);
+void AddPredict(CLI::App& app);
+void AddServe(CLI::App& app);
+void AddTrainFundus(CLI::App& train);
+
+}  // namespace oculax

@@ -1,0 +1,52 @@
+#include <cstdlib>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/machine.h"
+
+namespace oculax {
+namespace {
+
+int Run(int argc, char** argv) {
+  CLI::App app(
+      "Axial length from a fundus photo, myopia risk, and physiological elongation. For research "
+      "use.",
+      "oculax");
+  app.set_version_flag("--version", OCULAX_VERSION);
+  app.require_subcommand(1);
+  AddServe(app);
+  AddPredict(app);
+  CLI::App& train =
+      *app.add_subcommand("train", "Train a model on a cohort")->require_subcommand(1);
+  AddTrainFundus(train);
+  AddModel(app);
+  AddBench(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::RuntimeError& done) {  // A command's way to set the exit code.
+    return done.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitDone : kExitWrongCall;
+  }
+  if (!std::cout.flush()) throw Error(Code::kFailed, "The output could not be written.");
+  return kExitDone;
+}
+
+}  // namespace
+}  // namespace oculax
+
+int main(int argc, char** argv) {
+  // Idle OpenMP threads would otherwise spin for 200 ms, on cores that decoding needs.
+  setenv("KMP_BLOCKTIME", "1", /*replace=*/0);  // NOLINT(concurrency-mt-unsafe): no thread yet.
+  oculax::RetainFreedMemory(256 * oculax::kMiB);
+  try {
+    return oculax::Run(argc, argv);
+  } catch (...) {
+    const oculax::Error error = oculax::CurrentError();
+    std::cerr << "oculax: " << error.what() << '\n';
+    if (error.code() == oculax::Code::kUsage) return oculax::kExitWrongCall;
+    return oculax::IsRefusal(error.code()) ? oculax::kExitRefused : oculax::kExitFailed;
+  }
+}

@@ -1,0 +1,83 @@
+#include <iostream>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "core/error.h"
+#include "models/export.h"
+
+namespace oculax {
+namespace {
+
+struct ModelOptions {
+  FundusModelOptions model;
+  std::filesystem::path card;
+  std::filesystem::path weights;
+  std::filesystem::path out;
+  bool int8 = false;
+
+  Card ReadCard() const { return ParseCard(ReadFile(card, 16 * kMiB)); }
+};
+
+void Export(const ModelOptions& options) {
+  const ModelFile file = ModelFile::Open(options.model.FileOrStarter());
+  if (file.card().IsForeign())
+    throw Error(Code::kFailed, "oculax does not know the weights of a wrapped module.");
+  WriteFile(options.weights,
+            ToSafetensors(file.ReadWeights(), options.int8 ? Storage::kInt8 : Storage::kFloat32));
+  if (!options.card.empty()) WriteFile(options.card, CardJson(file.card(), CardDetail::kForPeople));
+}
+
+}  // namespace
+
+void AddModel(CLI::App& app) {
+  const auto options = std::make_shared<ModelOptions>();
+  CLI::App& model = *app.add_subcommand("model", "Show, import, export or wrap a fundus model")
+                         ->require_subcommand(1);
+  const auto add = [&](const char* name, const char* help, const char* example) {
+    return model.add_subcommand(name, help)
+        ->footer(std::format("Example:\n  oculax model {} {}", name, example));
+  };
+
+  CLI::App* show = add("show", "Print a model's card as JSON", "site.pt");
+  show->callback([options] {
+    std::cout << CardJson(ModelFile::Open(options->model.FileOrStarter()).card(),
+                          CardDetail::kForPeople);
+  });
+
+  CLI::App* to_weights = add("export", "Write a model's weights as safetensors, under timm's names",
+                             "site.pt --weights site.safetensors --card card.json");
+  to_weights->add_option("--weights", options->weights, "The safetensors file to write")
+      ->required();
+  to_weights->add_option("--card", options->card, "Also write the card here");
+  to_weights->add_flag("--int8", options->int8,
+                       "Round the wide convolutions to 8 bits, for a quarter of the size");
+  to_weights->callback([options] { Export(*options); });
+  for (CLI::App* command : {show, to_weights})
+    command->add_option("model", options->model.file, "The model; the starter by default");
+
+  CLI::App* from_weights = add("import", "Make a model from safetensors weights and a card",
+                               "--weights site.safetensors --card card.json --out site.pt");
+  from_weights->add_option("--weights", options->weights, "The backbone's and the head's tensors")
+      ->required();
+  from_weights->callback([options] {
+    WriteFile(options->out, ExportModel(options->ReadCard(),
+                                        FromSafetensors(ReadFile(options->weights, kMaxModelBytes)))
+                                .bytes());
+  });
+
+  CLI::App* wrap =
+      add("wrap", "Give a card to a TorchScript regressor from elsewhere. This runs its code",
+          "theirs.pt --card card.json --out model.pt");
+  wrap->add_option("module", options->model.file, "The TorchScript file")->required();
+  wrap->callback([options] {
+    WriteFile(options->out,
+              WrapForeignModel(options->ReadCard(), ReadFile(options->model.file, kMaxModelBytes))
+                  .bytes());
+  });
+  for (CLI::App* command : {from_weights, wrap}) {
+    command->add_option("--card", options->card, "The card, as JSON")->required();
+    command->add_option("--out", options->out, "The model to write")->required();
+  }
+}
+
+}  // namespace oculax

@@ -1,0 +1,88 @@
+#include "cli/options.h"
+
+#include "core/text.h"
+#include "service/starter_models.h"
+
+namespace oculax {
+namespace {
+
+template <typename T>
+CLI::Option* AddParsed(CLI::App& app, const std::string& flag, std::optional<T>& target,
+                       std::optional<T> (*parse)(std::string_view), const std::string& expected,
+                       const std::string& help) {
+  const auto set = [=, &target](const std::string& text) {
+    target = parse(text);
+    if (!target) throw CLI::ValidationError(flag, Quoted(text) + " is not " + expected);
+  };
+  return app.add_option_function<std::string>(flag, set, help)->type_name(expected);
+}
+
+}  // namespace
+
+CLI::Option* AddNumber(CLI::App& app, const std::string& flag, std::optional<double>& target,
+                       const std::string& help) {
+  return AddParsed(app, flag, target, ParseNumber, "a number", help)->type_name("NUMBER");
+}
+
+std::vector<CLI::Option*> AddPatientOptions(CLI::App& app, Patient& patient) {
+  return {AddNumber(app, "--age", patient.age_years, "Age in years"),
+          AddParsed(app, "--sex", patient.sex, ParseSex, "F|M", "Sex")};
+}
+
+CLI::Option* AddEyeOption(CLI::App& app, std::optional<Eye>& eye) {
+  return AddParsed(app, "--eye", eye, ParseEye, "OD|OS", "Right or left eye");
+}
+
+CLI::Option* AddDeviceOption(CLI::App& app, DeviceChoice& device) {
+  return AddChoice(app, "--device", device, {"auto", "cpu", "cuda"},
+                   "auto takes CUDA when it works, and otherwise the CPU");
+}
+
+void AddTableOptions(CLI::App& app, TableOptions& options) {
+  const auto map_columns = [&options](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const std::size_t equals = pair.find('=');
+      if (equals == std::string::npos)
+        throw CLI::ValidationError("--column", "expected NAME=HEADING");
+      options.columns[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+  };
+  for (CLI::Option* option :
+       {app.add_option_function<std::vector<std::string>>(
+               "--column", map_columns, "Read a column from another heading; repeatable")
+            ->type_name("NAME=HEADING")
+            ->allow_extra_args(false),
+        AddChoice<std::optional<DateOrder>, DateOrder>(app, "--date-order", options.date_order,
+                                                       {"dmy", "mdy"}, "How to read 01/02/2024"),
+        app.add_option("--male-code", options.male_code,
+                       "The number that means male, where sex is a number")
+            ->check(CLI::Range(0, 2)),
+        app.add_option("--sheet", options.sheet,
+                       "The workbook's sheet, where several could be meant")}) {
+    option->group("Table options");
+  }
+}
+
+std::filesystem::path FundusModelOptions::FileOrStarter() const {
+  return file.empty() ? StarterModelPath(kStarterFundus) : file;
+}
+
+FundusModel FundusModelOptions::Load() const {
+  return LoadFundusModel(ModelFile::Open(FileOrStarter()), engine);
+}
+
+std::vector<CLI::Option*> AddFundusModelOptions(CLI::App& app, FundusModelOptions& options) {
+  return {app.add_option("--model", options.file, "Fundus model; the starter by default")
+              ->type_name("FILE"),
+          AddDeviceOption(app, options.engine.device)};
+}
+
+void AddServerOption(CLI::App& app, std::string& address,
+                     const std::vector<CLI::Option*>& in_process_only) {
+  CLI::Option* server =
+      app.add_option("--server", address, "Ask this server, and not a model in this process")
+          ->type_name("ADDR");
+  for (CLI::Option* option : in_process_only) server->excludes(option);
+}
+
+}  // namespace oculax

@@ -1,0 +1,40 @@
+#include "cli/results.h"
+
+#include <google/protobuf/json/json.h>
+
+#include "core/error.h"
+
+namespace oculax {
+
+std::string JsonLine(const google::protobuf::Message& message) {
+  google::protobuf::json::PrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string line;
+  if (const auto status = google::protobuf::json::MessageToJsonString(message, &line, options);
+      !status.ok()) {
+    throw Error(Code::kFailed, "An answer cannot be written as JSON: {}", status.message());
+  }
+  return line + '\n';
+}
+
+std::string Describe(const v1::Model& model) {
+  return std::format("Model {} ({}). {}", model.name(), model.sha256().substr(0, 12),
+                     model.evidence());
+}
+
+std::string Describe(const v1::Refusal& refusal) {
+  return std::format("no answer ({}). {}", v1::Refusal::Reason_Name(refusal.reason()),
+                     refusal.message());
+}
+
+void Tally::Count(const v1::Refusal& refusal) {
+  if (refusal.reason() == v1::Refusal::REASON_UNSPECIFIED || code_ == kExitFailed) return;
+  const std::optional<Code> code = CodeNamed(v1::Refusal::Reason_Name(refusal.reason()));
+  code_ = IsRefusal(code.value_or(Code::kFailed)) ? kExitRefused : kExitFailed;
+}
+
+void Tally::Exit() const {
+  if (code_ != kExitDone) throw CLI::RuntimeError(code_);
+}
+
+}  // namespace oculax

@@ -1,0 +1,83 @@
+#include "core/files.h"
+
+#include <openssl/sha.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "core/error.h"
+
+namespace oculax {
+namespace {
+
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+File Open(const std::filesystem::path& path, const char* mode) {
+  return {std::fopen(path.c_str(), mode), [](std::FILE* file) { return std::fclose(file); }};
+}
+
+Error SystemError(std::string_view action, const std::filesystem::path& path) {
+  const std::string cause = std::generic_category().message(errno);
+  return {Code::kFailed, "Cannot {} {}: {}.", action, path.string(), cause};
+}
+
+bool Put(const File& file, std::string_view content) {
+  return file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
+         std::fflush(file.get()) == 0;
+}
+
+}  // namespace
+
+std::string ReadFile(const std::filesystem::path& path, std::size_t max_bytes) {
+  const File file = Open(path, "rbe");
+  if (!file) throw SystemError("read", path);
+  const std::size_t size = is_regular_file(path) ? file_size(path) : 0;
+  std::string content;
+  bool too_large = size > max_bytes;
+  for (std::size_t chunk = size + 1; !too_large && std::feof(file.get()) == 0; chunk = kMiB) {
+    const std::size_t start = content.size();
+    content.resize(start + chunk);
+    content.resize(start + std::fread(&content[start], 1, chunk, file.get()));
+    if (std::ferror(file.get()) != 0) throw SystemError("read", path);
+    too_large = content.size() > max_bytes;
+  }
+  if (too_large) {
+    throw Error(Code::kTooLarge, "{} is over the limit of {} MiB.", path.string(),
+                max_bytes / kMiB);
+  }
+  return content;
+}
+
+void WriteFile(const std::filesystem::path& path, std::string_view content) {
+  // Renaming over a pipe or a device such as /dev/stdout would replace it.
+  if (exists(path) && !is_regular_file(path)) {
+    if (!Put(Open(path, "wbe"), content)) throw SystemError("write", path);
+    return;
+  }
+  const std::filesystem::path target = weakly_canonical(absolute(path));
+  create_directories(target.parent_path());
+  const std::filesystem::path partial = std::format("{}.{}.partial", target.string(), gettid());
+  const File file = Open(partial, "wbe");
+  if (file && exists(target)) permissions(partial, status(target).permissions());
+  if (!Put(file, content) || fsync(fileno(file.get())) != 0 ||
+      std::rename(partial.c_str(), target.c_str()) != 0) {
+    const int cause = errno;
+    unlink(partial.c_str());
+    errno = cause;
+    throw SystemError("write", path);
+  }
+}
+
+std::string Sha256(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  std::string hex;
+  for (const unsigned char byte : digest) hex += std::format("{:02x}", byte);
+  return hex;
+}
+
+}  // namespace oculax

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace oculax {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+// The whole file or pipe. More than `max_bytes` is refused as kTooLarge.
+std::string ReadFile(const std::filesystem::path& path, std::size_t max_bytes);
+
+// After a crash or a full disk, `path` holds its old content or the new, never a part.
+void WriteFile(const std::filesystem::path& path, std::string_view content);
+
+// Lower-case hex.
+std::string Sha256(std::string_view bytes);
+
+}  // namespace oculax

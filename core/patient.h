@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace oculax {
+
+enum class Sex : std::uint8_t { kFemale, kMale };
+enum class Eye : std::uint8_t { kRight, kLeft };
+
+// The usual spellings, in any case. Digits are not among them: clinics code sex both ways round.
+std::optional<Sex> ParseSex(std::string_view text);
+std::optional<Eye> ParseEye(std::string_view text);
+
+struct Patient {
+  std::optional<double> age_years;
+  std::optional<Sex> sex;
+};
+
+// A closed range of a quantity.
+struct Range {
+  double low = 0;
+  double high = 0;
+
+  bool Contains(double value) const { return value >= low && value <= high; }
+};
+
+constexpr Range kHumanAgeYears{.low = 0, .high = 120};
+
+// Refuses a value outside `range`, NaN included, naming the field and its unit.
+void RequireWithin(std::string_view field, double value, Range range, std::string_view unit);
+
+[[noreturn]] void ThrowMissing(std::string_view field);
+
+template <typename T>
+T Required(std::string_view field, const std::optional<T>& value) {
+  if (!value) ThrowMissing(field);
+  return *value;
+}
+
+}  // namespace oculax

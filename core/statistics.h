@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <span>
+#include <vector>
+
+namespace oculax {
+
+inline double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+// Of a log-odds `score` against a `label` from 0 to 1.
+inline double LogLoss(double score, double label) {
+  return std::max(score, 0.0) + std::log1p(std::exp(-std::abs(score))) - (label * score);
+}
+inline double NormalCdf(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
+
+double Mean(std::span<const double> values);
+// With n - 1 in the denominator.
+double StandardDeviation(std::span<const double> values);
+// Interpolated between order statistics, as NumPy does by default.
+double Quantile(std::vector<double> values, double level);
+double Correlation(std::span<const double> a, std::span<const double> b);
+
+}  // namespace oculax

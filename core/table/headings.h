@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/table/table.h"
+
+namespace oculax {
+
+struct LocatedTable {
+  Grid grid;
+  std::size_t heading_line = 0;  // Index into grid.lines.
+  std::map<std::string, std::size_t, std::less<>> positions;
+};
+
+// Parses a CSV or xlsx file and finds the row that names the columns, below any title rows.
+LocatedTable LocateTable(std::string_view bytes, const std::vector<Column>& columns,
+                         const TableOptions& options);
+
+}  // namespace oculax

@@ -1,0 +1,186 @@
+#include <pugixml.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/table/grid.h"
+#include "core/text.h"
+#include "core/zip_archive.h"
+
+namespace oculax {
+namespace {
+
+constexpr std::size_t kMaxUnpackedBytes = 512 * kMiB;
+
+// Some writers put every element in a prefixed namespace.
+std::string_view LocalName(const char* name) {
+  const std::string_view full(name);
+  return full.substr(full.find(':') + 1);
+}
+
+std::vector<pugi::xml_node> Children(pugi::xml_node parent, std::string_view name) {
+  std::vector<pugi::xml_node> found;
+  for (const pugi::xml_node child : parent) {
+    if (LocalName(child.name()) == name) found.push_back(child);
+  }
+  return found;
+}
+
+pugi::xml_node Child(pugi::xml_node parent, std::string_view name) {
+  return parent.find_child([&](pugi::xml_node child) { return LocalName(child.name()) == name; });
+}
+
+// A string is one text node or a series of formatted runs.
+std::string RichText(pugi::xml_node node) {
+  std::string text = Child(node, "t").child_value();
+  for (const pugi::xml_node run : Children(node, "r")) text += Child(run, "t").child_value();
+  return text;
+}
+
+bool IsDateFormat(int id, std::string_view code) {
+  if (code.empty()) {  // Built in: ECMA-376 part 1, 18.8.30.
+    return (id >= 14 && id <= 17) || id == 22 || (id >= 27 && id <= 31) || id == 36 ||
+           (id >= 50 && id <= 58);
+  }
+  char closer = 0;  // Letters within quotes or brackets, or after a backslash, are literal.
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (closer != 0) {
+      if (code[i] == closer) closer = 0;
+    } else if (code[i] == '"' || code[i] == '[') {
+      closer = code[i] == '"' ? '"' : ']';
+    } else if (code[i] == '\\') {
+      ++i;
+    } else if (std::string_view("dDyY").find(code[i]) != std::string_view::npos) {
+      return true;
+    }
+  }
+  return false;
+}
+
+class Workbook {
+ public:
+  explicit Workbook(std::string_view bytes) : archive_(bytes), book_(Part("xl/workbook.xml")) {
+    if (!book_.document_element()) {
+      throw Error(Code::kUnsupportedFormat,
+                  "The file is no xlsx workbook. Save it as xlsx or CSV.");
+    }
+    const pugi::xml_document shared = Part("xl/sharedStrings.xml");
+    for (const auto item : Children(shared.document_element(), "si")) {
+      strings_.push_back(RichText(item));
+    }
+    const pugi::xml_document styles = Part("xl/styles.xml");
+    std::map<int, std::string_view> codes;
+    for (const auto format : Child(styles.document_element(), "numFmts")) {
+      codes[format.attribute("numFmtId").as_int()] = format.attribute("formatCode").value();
+    }
+    for (const auto style : Children(Child(styles.document_element(), "cellXfs"), "xf")) {
+      const int id = style.attribute("numFmtId").as_int();
+      date_styles_.push_back(IsDateFormat(id, codes[id]));
+    }
+    if (Child(book_.document_element(), "workbookPr").attribute("date1904").as_bool()) {
+      epoch_ = std::chrono::year{1904} / 1 / 1;
+    }
+  }
+
+  std::vector<Sheet> Sheets() {
+    const pugi::xml_document links = Part("xl/_rels/workbook.xml.rels");
+    std::vector<Sheet> sheets;
+    for (const auto sheet : Children(Child(book_.document_element(), "sheets"), "sheet")) {
+      if (IsOneOf(sheet.attribute("state").value(), {"hidden", "veryHidden"})) continue;
+      const auto id =
+          sheet.find_attribute([](auto field) { return LocalName(field.name()) == "id"; });
+      const std::string target = links.document_element()
+                                     .find_child_by_attribute("Id", id.value())
+                                     .attribute("Target")
+                                     .value();
+      sheets.push_back(
+          {.name = sheet.attribute("name").value(),
+           .grid = Cells(Part(target.starts_with('/') ? target.substr(1) : "xl/" + target))});
+    }
+    return sheets;
+  }
+
+ private:
+  void Spend(std::size_t bytes) {
+    if (bytes > budget_) {
+      throw Error(Code::kTooLarge, "The workbook unpacks to more than {} MiB.",
+                  kMaxUnpackedBytes / kMiB);
+    }
+    budget_ -= bytes;
+  }
+
+  // An empty document where the workbook has no such part.
+  pugi::xml_document Part(const std::string& name) {
+    pugi::xml_document document;
+    if (const auto xml = archive_.Read(name, kMaxUnpackedBytes)) {
+      Spend(xml->size());
+      if (!document.load_buffer(xml->data(), xml->size(),
+                                pugi::parse_default | pugi::parse_ws_pcdata_single)) {
+        throw Error(Code::kCorrupt, "The workbook is damaged: {} is not XML.", Quoted(name));
+      }
+    }
+    return document;
+  }
+
+  std::string Value(pugi::xml_node cell) {
+    const std::string_view type = cell.attribute("t").as_string("n");
+    const pugi::xml_text value = Child(cell, "v").text();
+    if (type == "inlineStr") return RichText(Child(cell, "is"));
+    if (type == "b") return value.as_bool() ? "TRUE" : "FALSE";
+    if (type == "s" && !value.empty()) {
+      if (value.as_ullong() >= strings_.size()) {
+        throw Error(Code::kCorrupt, "The workbook is damaged: a cell's text is missing.");
+      }
+      Spend(strings_[value.as_ullong()].size());  // One long string can be named many times.
+      return strings_[value.as_ullong()];
+    }
+    const std::size_t style = cell.attribute("s").as_ullong();
+    const double serial = value.as_double(-1);
+    if (type == "n" && style < date_styles_.size() && date_styles_[style] && serial >= 0 &&
+        serial < 1e6) {
+      return std::format("{:%F}", epoch_ + std::chrono::days(static_cast<int>(serial)));
+    }
+    return value.get();
+  }
+
+  Grid Cells(const pugi::xml_document& sheet) {
+    Grid grid;
+    std::size_t number = 0;
+    for (const auto row : Children(Child(sheet.document_element(), "sheetData"), "row")) {
+      number = row.attribute("r").as_ullong(number + 1);
+      Grid::Line line{.number = number, .cells = {}};
+      std::size_t previous = 0;
+      for (const auto cell : Children(row, "c")) {
+        std::size_t column = 0;  // From 1, as in "AB12".
+        for (const char letter : std::string_view(cell.attribute("r").value()).substr(0, 3)) {
+          if (letter >= 'A' && letter <= 'Z') column = (column * 26) + (letter - 'A' + 1);
+        }
+        previous = column > 0 ? column : previous + 1;
+        std::string text = Value(cell);
+        if (text.empty()) continue;
+        line.cells.resize(std::max(line.cells.size(), previous));
+        line.cells[previous - 1] = std::move(text);
+      }
+      Spend(line.cells.size());
+      grid.Add(std::move(line));
+    }
+    return grid;
+  }
+
+  ZipArchive archive_;
+  std::size_t budget_ = kMaxUnpackedBytes;
+  pugi::xml_document book_;
+  std::vector<std::string> strings_;
+  std::vector<bool> date_styles_;
+  std::chrono::sys_days epoch_ = std::chrono::year{1899} / 12 / 30;
+};
+
+}  // namespace
+
+std::vector<Sheet> ParseXlsx(std::string_view bytes) { return Workbook(bytes).Sheets(); }
+
+}  // namespace oculax

@@ -1,0 +1,34 @@
+# The C++ toolchain and libraries. `make` creates this environment under .env/.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=14
+  - cmake
+  - ninja
+  - ccache
+  - pkg-config
+  - libtorch=2.10.0=cpu_mkl*
+  - onednn=*=omp*
+  - libhwy
+  - libopencv=4.13.*=headless*
+  - ffmpeg=*=lgpl*
+  - libjpeg-turbo
+  - libgrpc
+  - libprotobuf
+  - libxgboost=*=cpu*
+  - libsvm
+  - eigen
+  - libboost-headers
+  - nlohmann_json
+  - inja
+  - minizip
+  - pugixml
+  - cli11
+  - spdlog
+  - indicators
+  - gtest
+  - gmock
+  - libtiff
+  - openssl
+  - zlib

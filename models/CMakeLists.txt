@@ -1,0 +1,17 @@
+oculax_library(oculax_network SHARED
+  SOURCES network/backbone.cc network/card.cc network/graph.cc network/head.cc
+          network/model_file.cc network/resnet.cc network/weights.cc network/xception.cc
+  PUBLIC oculax_core)
+
+# All LibTorch code, behind headers that show none of its types.
+oculax_library(oculax_torch SHARED
+  SOURCES engines/torchscript/aten_engine.cc engines/torchscript/device.cc
+          engines/torchscript/op_table.cc engines/torchscript/torchscript.cc
+          ${PROJECT_SOURCE_DIR}/training/fundus/learner.cc
+  PUBLIC oculax_network
+  PRIVATE libtorch)
+
+oculax_library(oculax_models
+  SOURCES attribution/integrated_gradients.cc engines/failover_engine.cc engines/known_answer.cc
+          export.cc fundus_model.cc
+  PUBLIC oculax_preprocessing oculax_torch)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "models/engines/device.h"
+
+namespace oculax {
+
+struct Batch {
+  std::size_t count = 0;
+  std::span<const float> pixels;      // [count, size, size, 3], scaled as the card says.
+  std::span<const float> covariates;  // [count, K]. Only a foreign module reads them.
+};
+
+struct InputGradients {
+  std::vector<float> pixels;      // As Batch::pixels.
+  std::vector<float> covariates;  // As Batch::covariates, or empty if the engine ignores them.
+};
+
+struct GradientHooks {
+  // Given the features of the batch's item `index`, writes the output's derivative by each.
+  // May be called from several threads at once.
+  std::function<void(std::size_t index, std::span<const float> features,
+                     std::span<float> by_feature)>
+      seed;
+  // Called on the caller's thread wherever the engine can pause. It may call Features(), and may
+  // throw to abandon the pass.
+  std::function<void()> pause = [] {};
+};
+
+// Runs a backbone. It knows nothing of heads, photos or requests. One thread calls it at a time;
+// it spreads the work over its device. A failure of the device is thrown as kDeviceFault.
+class Engine {
+ public:
+  struct Traits {
+    Device device = Device::kCpu;
+    std::string name;  // With its precision, such as "torchscript fp16".
+    // Larger batches work, but gain nothing.
+    std::size_t best_batch = 1;
+    std::size_t best_gradient_batch = 1;
+    double feature_tolerance = 1e-3;  // Relative to the fp32 reference, as a vector.
+  };
+
+  virtual ~Engine() = default;
+
+  virtual Traits traits() const = 0;
+  // [count, features]
+  virtual std::vector<float> Features(const Batch& batch) = 0;
+  virtual InputGradients Gradients(const Batch& batch, const GradientHooks& hooks) = 0;
+};
+
+}  // namespace oculax

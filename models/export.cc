@@ -1,0 +1,33 @@
+#include "models/export.h"
+
+#include "core/error.h"
+#include "models/engines/known_answer.h"
+#include "models/engines/torchscript/torch_engines.h"
+#include "models/network/head_weights.h"
+
+namespace oculax {
+
+ModelFile ExportModel(Card card, Weights weights) {
+  card.graph = BackboneNamed(card.backbone).graph;
+  weights = SelectWeights(std::move(weights),
+                          ModelWeightShapes(card.graph, card.covariates.order.size()));
+  card.known_answer = KnownAnswer(*MakeReferenceEngine(card, weights), card);
+  card.tensor_records.clear();
+  for (const auto& [name, tensor] : weights)
+    card.tensor_records.emplace(name, std::format("data/{}", card.tensor_records.size()));
+  ModelFile file(ScriptArchive(card, weights));
+  // LibTorch does not promise the order of its entries.
+  if (file.ReadWeights() != weights)
+    throw Error(Code::kFailed, "LibTorch did not store the tensors in the order given.");
+  return file;
+}
+
+ModelFile WrapForeignModel(Card card, const std::string& archive) {
+  if (!card.IsForeign())
+    throw Error(Code::kFailed, "A wrapped module's card must have the backbone \"{}\".",
+                kForeignBackbone);
+  card.known_answer = KnownAnswer(*MakeTorchScriptEngine(archive, card, Device::kCpu), card);
+  return ModelFile(ArchiveWithCard(archive, card));
+}
+
+}  // namespace oculax

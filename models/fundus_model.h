@@ -1,0 +1,45 @@
+#pragma once
+
+// A loaded fundus model: its card, its head, and an engine that has passed the known-answer check.
+//
+//   FundusModel model = LoadFundusModel(ModelFile::Open(path), {});
+//   const ModelInput input{PreparePhoto(bytes, model.card.input).rgb,
+//   model.card.covariates.Encode(patient)}; const double mm =
+//   model.Estimate({&input}).front().axial_length_mm;
+//
+// Like its engine, it serves one thread at a time.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/engines/engine.h"
+#include "models/network/head.h"
+#include "models/network/model_file.h"
+
+namespace oculax {
+
+struct ModelInput {
+  std::vector<std::uint8_t> rgb;  // A prepared photo.
+  std::vector<float> covariates;  // Encoded by the card.
+};
+
+struct FundusModel {
+  // One vector for each input.
+  std::vector<std::vector<float>> Features(const std::vector<const ModelInput*>& inputs) const;
+  std::vector<LengthEstimate> Estimate(const std::vector<const ModelInput*>& inputs) const;
+
+  Card card;
+  std::string sha256;  // Of the file.
+  Head head;
+  std::unique_ptr<Engine> engine;
+};
+
+struct EngineOptions {
+  DeviceChoice device = DeviceChoice::kAuto;
+};
+
+// Logs which device it took, and why.
+FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options);
+
+}  // namespace oculax

@@ -1,0 +1,203 @@
+#include "models/network/card.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/json.h"
+#include "core/names.h"
+
+namespace oculax {
+namespace {
+
+constexpr Names<CropRule, 2> kCropRules{.field = "input.crop", .names = {"field", "paper"}};
+constexpr Names<Covariate, 2> kCovariates{.field = "input.covariates", .names = {"age", "sex"}};
+constexpr Names<bool, 2> kIsMixture{.field = "head.kind", .names = {"linear", "mixture"}};
+constexpr Names<OpKind, 6> kOpKinds{
+    .field = "graph.op",
+    .names = {"conv", "batch_norm", "relu", "max_pool", "add", "global_average_pool"}};
+
+void Require(bool holds, std::string_view rule) {
+  if (!holds) throw Error(Code::kFailed, "The card is not valid: {}.", rule);
+}
+
+void ReadInput(const Json& input, Card& card) {
+  card.input.size = input.at("size");
+  card.input.crop = kCropRules.Parse(input.at("crop").get<std::string>());
+  card.scaling = {.mean = input.at("pixel_mean"), .sd = input.at("pixel_sd")};
+  Require(card.input.size >= 32 && card.input.size <= 1024, "input.size must be from 32 to 1024");
+  Require(std::ranges::min(card.scaling.sd) > 0, "input.pixel_sd must be positive");
+  CovariateCoding& coding = card.covariates;
+  for (const Json& name : input.at("covariates")) {
+    const Covariate covariate = kCovariates.Parse(name.get<std::string>());
+    Require(std::ranges::count(coding.order, covariate) == 0, "input.covariates repeats a name");
+    coding.order.push_back(covariate);
+    if (covariate == Covariate::kAge) {
+      coding.age_mean_years = input.at("age_mean_years");
+      coding.age_sd_years = input.at("age_sd_years");
+    } else {
+      coding.female = input.at("female");
+      coding.male = input.at("male");
+    }
+  }
+  Require(coding.age_sd_years > 0, "input.age_sd_years must be positive");
+  Require(coding.female != coding.male, "input.female and input.male must differ");
+}
+
+void ReadHead(const Json& head, Card& card) {
+  head.at("residual_quantiles_mm").get_to(card.residuals);
+  const ResidualQuantiles& quantiles = card.residuals;
+  const auto disordered = [](const auto& a, const auto& b) {
+    return a.first >= b.first || a.second > b.second;
+  };
+  Require(
+      !quantiles.empty() && std::ranges::adjacent_find(quantiles, disordered) == quantiles.end() &&
+          quantiles.front().first <= 0.025 && quantiles.back().first >= 0.975,
+      "head.residual_quantiles_mm must be ascending [level, mm] pairs that span 0.025 to 0.975");
+  if (!kIsMixture.Parse(head.at("kind").get<std::string>())) return;
+  const MixtureHead mixture{.slope = head.at("slope"),
+                            .intercept = head.at("intercept"),
+                            .ordinary_mm = head.at("ordinary_mm"),
+                            .ordinary_mm_per_covariate = head.at("ordinary_mm_per_covariate"),
+                            .long_mean_mm = head.at("long_mean_mm"),
+                            .long_sd_mm = head.at("long_sd_mm")};
+  Require(!card.IsForeign(),
+          "a foreign module returns the length itself, so head.kind must be linear");
+  Require(mixture.long_sd_mm > 0, "head.long_sd_mm must be positive");
+  Require(mixture.ordinary_mm_per_covariate.size() == card.covariates.order.size(),
+          "head.ordinary_mm_per_covariate needs one number for each covariate");
+  Require(quantiles.front().first == 0 && quantiles.back().first == 1,
+          "a mixture's head.residual_quantiles_mm must span 0 to 1");
+  card.mixture = mixture;
+}
+
+void ReadExportFields(const Json& fields, Card& card) {
+  fields.at("known_answer").get_to(card.known_answer);
+  fields.at("tensors").get_to(card.tensor_records);
+  for (const Json& op : fields.at("graph")) {
+    card.graph.ops.push_back({.kind = kOpKinds.Parse(op.at("op").get<std::string>()),
+                              .name = op.at("name"),
+                              .input = op.at("input"),
+                              .other = op.at("other"),
+                              .channels = op.at("channels"),
+                              .kernel = op.at("kernel"),
+                              .stride = op.at("stride"),
+                              .padding = op.at("padding"),
+                              .groups = op.at("groups")});
+  }
+  // The tuned engines size their buffers from the graph, so only a known one may reach them.
+  Require(card.IsForeign() ? card.graph.ops.empty()
+                           : card.graph.ops == BackboneNamed(card.backbone).graph.ops,
+          "export.graph is not the graph of its backbone");
+}
+
+Json InputJson(const Card& card) {
+  const CovariateCoding& coding = card.covariates;
+  Json names = Json::array();
+  for (const Covariate covariate : coding.order) names.push_back(kCovariates.Of(covariate));
+  // The shortest decimals that read back as the same floats.
+  const auto shortest = [](const std::array<float, 3>& v) {
+    return Json::parse(std::format("[{},{},{}]", v[0], v[1], v[2]));
+  };
+  return {{"size", card.input.size},
+          {"crop", kCropRules.Of(card.input.crop)},
+          {"pixel_mean", shortest(card.scaling.mean)},
+          {"pixel_sd", shortest(card.scaling.sd)},
+          {"covariates", names},
+          {"age_mean_years", coding.age_mean_years},
+          {"age_sd_years", coding.age_sd_years},
+          {"female", coding.female},
+          {"male", coding.male}};
+}
+
+Json HeadJson(const Card& card) {
+  Json head{{"kind", kIsMixture.Of(card.mixture.has_value())}};
+  if (const auto& mixture = card.mixture) {
+    head.update({{"slope", mixture->slope},
+                 {"intercept", mixture->intercept},
+                 {"ordinary_mm", mixture->ordinary_mm},
+                 {"ordinary_mm_per_covariate", mixture->ordinary_mm_per_covariate},
+                 {"long_mean_mm", mixture->long_mean_mm},
+                 {"long_sd_mm", mixture->long_sd_mm}});
+  }
+  head["residual_quantiles_mm"] = card.residuals;
+  return head;
+}
+
+Json ExportJson(const Card& card) {
+  Json graph = Json::array();
+  for (const Op& op : card.graph.ops) {
+    graph.push_back({{"op", kOpKinds.Of(op.kind)},
+                     {"name", op.name},
+                     {"input", op.input},
+                     {"other", op.other},
+                     {"channels", op.channels},
+                     {"kernel", op.kernel},
+                     {"stride", op.stride},
+                     {"padding", op.padding},
+                     {"groups", op.groups}});
+  }
+  return {{"known_answer", card.known_answer}, {"graph", graph}, {"tensors", card.tensor_records}};
+}
+
+}  // namespace
+
+std::vector<float> CovariateCoding::Encode(const Patient& patient) const {
+  std::vector<float> values;
+  for (const Covariate covariate : order) {
+    if (covariate == Covariate::kAge) {
+      values.push_back(static_cast<float>(
+          (Required("age_years", patient.age_years) - age_mean_years) / age_sd_years));
+    } else {
+      values.push_back(
+          static_cast<float>(Required("sex", patient.sex) == Sex::kMale ? male : female));
+    }
+  }
+  return values;
+}
+
+std::vector<float> CovariateCoding::Neutral() const {
+  std::vector<float> values(order.size());
+  std::ranges::transform(order, values.begin(), [&](Covariate covariate) {
+    return covariate == Covariate::kAge ? 0 : static_cast<float>((female + male) / 2);
+  });
+  return values;
+}
+
+Card ParseCard(std::string_view json) {
+  Card card;
+  ReadJson(json, "The card", [&](const Json& root) {
+    RequireFormatVersion(root, kCardFormatVersion);
+    card.name = root.at("name");
+    card.evidence = root.at("evidence");
+    card.backbone = root.at("backbone");
+    Require(!card.name.empty() && !card.evidence.empty(),
+            "name and evidence go into every reply, and may not be empty");
+    ReadInput(root.at("input"), card);
+    const std::pair<double, double> ages = root.at("age_range_years");
+    Require(ages.first <= ages.second, "age_range_years must be [youngest, oldest]");
+    card.age_range_years = {.low = ages.first, .high = ages.second};
+    ReadHead(root.at("head"), card);
+    card.training = root.value("training", Json::object()).dump();
+    card.accuracy = root.value("accuracy", Json::object()).dump();
+    if (root.contains("export")) ReadExportFields(root.at("export"), card);
+  });
+  return card;
+}
+
+std::string CardJson(const Card& card, CardDetail detail) {
+  Json root{{"format_version", kCardFormatVersion},
+            {"name", card.name},
+            {"evidence", card.evidence},
+            {"backbone", card.backbone},
+            {"input", InputJson(card)},
+            {"age_range_years", {card.age_range_years.low, card.age_range_years.high}},
+            {"head", HeadJson(card)},
+            {"training", Json::parse(card.training)},
+            {"accuracy", Json::parse(card.accuracy)}};
+  if (detail == CardDetail::kForPeople) return root.dump(2) + '\n';
+  root["export"] = ExportJson(card);
+  return root.dump();
+}
+
+}  // namespace oculax

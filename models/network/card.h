@@ -1,0 +1,80 @@
+#pragma once
+
+// What a fundus model takes, how its output becomes a length, and the evidence for it.
+// docs/models.md gives the JSON form.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/patient.h"
+#include "models/network/backbone.h"
+#include "preprocessing/photo.h"
+
+namespace oculax {
+
+constexpr int kCardFormatVersion = 1;
+constexpr std::string_view kForeignBackbone = "foreign";
+
+enum class Covariate : std::uint8_t { kAge, kSex };
+
+struct CovariateCoding {
+  std::vector<Covariate> order;
+  double age_mean_years = 0;
+  double age_sd_years = 1;
+  double female = 0;
+  double male = 1;
+
+  // The network's inputs beside the photo. Refuses a patient who lacks one of them.
+  std::vector<float> Encode(const Patient& patient) const;
+  // The mean age, and halfway between the sexes.
+  std::vector<float> Neutral() const;
+};
+
+// length = (1 - p) * ordinary + p * long_mean_mm, where p = sigmoid(slope * score + intercept).
+struct MixtureHead {
+  double slope = 1;
+  double intercept = 0;
+  double ordinary_mm = 0;
+  std::vector<double> ordinary_mm_per_covariate;
+  double long_mean_mm = 0;
+  double long_sd_mm = 0;
+};
+
+// Level (0 to 1) and millimetres of measured minus estimated length, both ascending.
+using ResidualQuantiles = std::vector<std::pair<double, double>>;
+
+struct Card {
+  std::string name;
+  std::string evidence;  // Sent with every reply.
+  std::string backbone;
+  InputSpec input;
+  PixelScaling scaling;
+  CovariateCoding covariates;
+  Range age_range_years;
+  std::optional<MixtureHead> mixture;  // Without it, the score is the length.
+  ResidualQuantiles residuals;         // For a mixture, those of ordinary eyes.
+  // JSON objects for people to read, kept as they came.
+  std::string training = "{}";
+  std::string accuracy = "{}";
+
+  // Written by export.
+  std::vector<float> known_answer;
+  Graph graph;                                        // Empty for a foreign module.
+  std::map<std::string, std::string> tensor_records;  // Tensor name to entry in the archive.
+
+  bool IsForeign() const { return backbone == kForeignBackbone; }
+  std::size_t PixelCount() const { return std::size_t{3} * input.size * input.size; }
+};
+
+// Fails on anything missing, misspelt or out of range, naming the key.
+Card ParseCard(std::string_view json);
+
+enum class CardDetail : std::uint8_t { kForPeople, kWithExportFields };
+std::string CardJson(const Card& card, CardDetail detail);
+
+}  // namespace oculax

@@ -1,0 +1,54 @@
+#include "models/network/model_file.h"
+
+#include <cstring>
+
+#include "core/error.h"
+#include "core/zip_archive.h"
+#include "models/network/head_weights.h"
+
+namespace oculax {
+
+ModelFile ModelFile::Open(const std::filesystem::path& path) {
+  std::string bytes = ReadFile(path, kMaxModelBytes);
+  try {
+    return ModelFile(std::move(bytes));
+  } catch (const Error& error) {
+    throw Error(Code::kFailed, "{} is not a usable fundus model. {}", path.string(), error.what());
+  }
+}
+
+ModelFile::ModelFile(std::string bytes) : bytes_(std::move(bytes)) {
+  if (!ZipArchive::IsZip(bytes_)) throw Error(Code::kFailed, "It is not a TorchScript file.");
+  const ZipArchive archive(bytes_);
+  folder_ = archive.FirstName();
+  folder_.erase(folder_.find('/') + 1);
+  const std::optional<std::string> json =
+      archive.Read(folder_ + "extra/" + kCardFileName, 16 * kMiB);
+  if (!json) throw Error(Code::kFailed, "It has no card. Give it one with `oculax model wrap`.");
+  card_ = ParseCard(*json);
+  if (card_.known_answer.empty()) {
+    throw Error(Code::kFailed, "Its card was not written by oculax. Use `oculax model wrap`.");
+  }
+}
+
+Weights ModelFile::ReadWeights() const {
+  if (card_.IsForeign()) return {};
+  const ZipArchive archive(bytes_);
+  Weights weights;
+  for (const auto& [name, shape] : ModelWeightShapes(card_.graph, card_.covariates.order.size())) {
+    std::vector<float> values(ElementCount(shape));
+    const auto record = card_.tensor_records.find(name);
+    const auto data = record == card_.tensor_records.end()
+                          ? std::nullopt
+                          : archive.Read(folder_ + record->second, kMaxModelBytes);
+    if (!data || data->size() != values.size() * sizeof(float)) {
+      throw Error(Code::kFailed,
+                  "The model file is damaged: the tensor {} is not where its card says.", name);
+    }
+    std::memcpy(values.data(), data->data(), data->size());
+    weights[name] = {.shape = shape, .values = std::move(values)};
+  }
+  return weights;
+}
+
+}  // namespace oculax

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "models/network/card.h"
+#include "models/network/weights.h"
+
+namespace oculax {
+
+constexpr const char* kCardFileName = "card.json";  // Among the archive's extra files.
+
+// A fundus model: one TorchScript archive with its card inside. Reading it this way runs none of
+// its code and needs no LibTorch.
+class ModelFile {
+ public:
+  static ModelFile Open(const std::filesystem::path& path);
+  explicit ModelFile(std::string bytes);
+
+  const std::string& bytes() const { return bytes_; }
+  const Card& card() const { return card_; }
+
+  // Empty for a foreign module.
+  Weights ReadWeights() const;
+
+ private:
+  std::string bytes_;
+  std::string folder_;  // TorchScript puts every entry in one folder, of any name.
+  Card card_;
+};
+
+}  // namespace oculax

@@ -1,0 +1,53 @@
+#include "preprocessing/decode.h"
+
+#include <opencv2/core.hpp>
+#include <opencv2/core/utils/logger.hpp>
+#include <opencv2/imgcodecs.hpp>
+
+#include "core/error.h"
+
+namespace oculax {
+namespace {
+
+// Cameras put 12-bit samples in 16-bit files without saying so; the brightest sample tells.
+cv::Mat ToEightBits(const cv::Mat& deep) {
+  double brightest = 0;
+  cv::minMaxLoc(deep.reshape(1), nullptr, &brightest);
+  int dropped_bits = 8;
+  if (brightest < 4096) dropped_bits = brightest < 256 ? 0 : 4;
+  const double step = 1 << dropped_bits;
+  cv::Mat rgb;
+  deep.convertTo(rgb, CV_8U, 1 / step, -(step - 1) / (2 * step));  // The offset makes it a shift.
+  return rgb;
+}
+
+cv::Mat DecodeWithOpenCv(std::string_view bytes) {
+  const cv::_InputArray encoded(reinterpret_cast<const uchar*>(bytes.data()),
+                                static_cast<int>(bytes.size()));
+  try {
+    return cv::imdecode(encoded, cv::IMREAD_COLOR_RGB | cv::IMREAD_ANYDEPTH);
+  } catch (const cv::Exception&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+DecodedPhoto DecodePhoto(std::string_view bytes, const PhotoHeader& header, int reduction) {
+  // Photos are worked on side by side, so a pool of OpenCV's own would overrun the CPU quota.
+  // Its log could quote a file's tags.
+  [[maybe_unused]] static const bool configured = [] {
+    cv::setNumThreads(0);
+    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+    return true;
+  }();
+  if (header.format == PhotoFormat::kJpeg) return DecodeJpeg(bytes, reduction);
+  const cv::Mat pixels = DecodeWithOpenCv(bytes);
+  if (pixels.empty()) throw Error(Code::kCorrupt, "The photo's pixel data is damaged.");
+  if (pixels.type() != CV_8UC3 && pixels.type() != CV_16UC3) {
+    throw Error(Code::kUnsupportedFormat, "The photo's samples must be unsigned, of 8 to 16 bits.");
+  }
+  return {.rgb = pixels.depth() == CV_16U ? ToEightBits(pixels) : pixels, .size = pixels.size()};
+}
+
+}  // namespace oculax

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "preprocessing/header.h"
+#include "preprocessing/jpeg.h"
+
+namespace oculax {
+
+// Any supported format, bit depth and colour model. Only a JPEG heeds `reduction`.
+DecodedPhoto DecodePhoto(std::string_view bytes, const PhotoHeader& header, int reduction);
+
+}  // namespace oculax

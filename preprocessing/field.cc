@@ -1,0 +1,112 @@
+#include "preprocessing/field.h"
+
+#include <algorithm>
+#include <opencv2/imgproc.hpp>
+#include <vector>
+
+#include "preprocessing/ellipse_fit.h"
+
+namespace oculax {
+namespace {
+
+constexpr double kThumbnailSide = 256;
+
+bool IsPlainLine(const cv::Mat& line, const cv::Vec3b& colour) {
+  // JPEG rings beside a bright border, while a dark retina is only a few levels above black.
+  const int tolerance = 2 + (std::min({colour[0], colour[1], colour[2]}) / 8);
+  return std::all_of(line.begin<cv::Vec3b>(), line.end<cv::Vec3b>(), [&](const cv::Vec3b& pixel) {
+    return std::max({std::abs(pixel[0] - colour[0]), std::abs(pixel[1] - colour[1]),
+                     std::abs(pixel[2] - colour[2])}) <= tolerance;
+  });
+}
+
+// Peels off frames of one colour, however many, so that none changes what follows.
+cv::Rect WithoutBorders(const cv::Mat& rgb) {
+  cv::Rect inside({}, rgb.size());
+  const auto plain = [&](int x, int y, int width, int height) {
+    return inside.width > 16 && inside.height > 16 &&
+           IsPlainLine(rgb({x, y, width, height}), rgb.at<cv::Vec3b>(y, x));
+  };
+  for (int area = 0; area != inside.area();) {
+    area = inside.area();
+    auto& [x, y, width, height] = inside;
+    for (; plain(x, y, width, 1); --height) ++y;
+    while (plain(x, y + height - 1, width, 1)) --height;
+    for (; plain(x, y, 1, height); --width) ++x;
+    while (plain(x + width - 1, y, 1, height)) --width;
+  }
+  return inside;
+}
+
+int Quantile(const cv::Mat& grey, double share) {
+  std::vector<uchar> values(grey.begin<uchar>(), grey.end<uchar>());
+  const auto nth =
+      values.begin() + static_cast<int>(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, nth);
+  return *nth;
+}
+
+// How far each pixel is from the colour of the corners, which a circle leaves unlit.
+cv::Mat ContrastToSurround(const cv::Mat& thumbnail) {
+  constexpr int kPatch = 4;
+  cv::Mat corners;
+  for (const int y : {1, thumbnail.rows - kPatch - 1}) {
+    for (const int x : {1, thumbnail.cols - kPatch - 1})
+      corners.push_back(thumbnail({x, y, kPatch, kPatch}));
+  }
+  cv::Mat contrast = cv::Mat::zeros(thumbnail.size(), CV_8U);
+  cv::Mat brightness = contrast.clone();
+  for (int channel = 0; channel < 3; ++channel) {
+    cv::Mat plane;
+    cv::extractChannel(corners, plane, channel);
+    const int surround = Quantile(plane, 0.4);
+    cv::extractChannel(thumbnail, plane, channel);
+    cv::max(brightness, plane, brightness);
+    cv::absdiff(plane, surround, plane);
+    cv::max(contrast, plane, contrast);
+  }
+  return cv::min(contrast, brightness);  // Black is unlit even within a white surround.
+}
+
+// The outline of the largest lit region. Opening first detaches burned-in text and thin lines.
+std::vector<cv::Point> LitOutline(const cv::Mat& contrast, double threshold) {
+  cv::Mat lit = contrast > threshold;
+  cv::morphologyEx(lit, lit, cv::MORPH_OPEN, cv::Mat::ones(5, 5, CV_8U), {-1, -1}, 1,
+                   cv::BORDER_CONSTANT, 0);
+  std::vector<std::vector<cv::Point>> outlines;
+  cv::findContours(lit, outlines, cv::RETR_EXTERNAL, cv::CHAIN_APPROX_NONE);
+  if (outlines.empty()) return {};
+  return *std::ranges::max_element(outlines, {},
+                                   [](const auto& outline) { return cv::contourArea(outline); });
+}
+
+}  // namespace
+
+std::optional<Field> FindField(const cv::Mat& rgb) {
+  const cv::Rect visible = WithoutBorders(rgb);
+  // A whole factor takes OpenCV's fast path.
+  const int factor = std::max(1, cvRound(std::max(visible.width, visible.height) / kThumbnailSide));
+  const cv::Size size = visible.size() / factor;
+  if (std::min(size.width, size.height) < 32) return std::nullopt;
+  cv::Mat thumbnail;
+  cv::resize(rgb({visible.tl(), size * factor}), thumbnail, size, 0, 0, cv::INTER_AREA);
+
+  const cv::Mat contrast = ContrastToSurround(thumbnail);
+  const int level = Quantile(contrast, 0.9);
+  // A low threshold keeps a shaded rim; a high one drops glare that leaks past the mask.
+  std::optional<EllipseFit> best;
+  for (const double share : {0.3, 0.12, 0.04}) {
+    const auto fit = FitFieldOutline(LitOutline(contrast, std::max(2.0, share * level)));
+    if (fit && (!best || fit->support > 1.05 * best->support)) best = fit;
+    if (best && best->support > 0.65) break;
+  }
+  if (!best) return std::nullopt;
+  // An outline runs through the centres of the outermost lit pixels, half a pixel inside the edge.
+  const cv::Point2d radii = best->radii + cv::Point2d(0.5, 0.5);
+  const cv::Point2d centre = best->centre + cv::Point2d(0.5, 0.5);
+  const cv::Point2d origin = visible.tl();
+  return Field{.bounds = {origin + (centre - radii) * factor, origin + (centre + radii) * factor},
+               .visible = visible};
+}
+
+}  // namespace oculax

@@ -1,0 +1,147 @@
+#include "preprocessing/header.h"
+
+#include <tiffio.h>
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+#include "core/error.h"
+#include "preprocessing/jpeg.h"
+#include "preprocessing/photo.h"
+
+namespace oculax {
+namespace {
+
+using namespace std::string_view_literals;
+
+const unsigned char* At(std::string_view bytes, std::size_t offset, std::size_t length) {
+  if (offset + length > bytes.size()) ThrowTruncated();
+  return reinterpret_cast<const unsigned char*>(bytes.data()) + offset;
+}
+
+PhotoHeader PngHeader(std::string_view bytes) {
+  return {.format = PhotoFormat::kPng,
+          .width = boost::endian::load_big_u32(At(bytes, 16, 4)),
+          .height = boost::endian::load_big_u32(At(bytes, 20, 4)),
+          .bytes_per_pixel = *At(bytes, 24, 1) == 16 ? 9 : 3};
+}
+
+void RequireWholePng(std::string_view bytes) {
+  for (std::size_t chunk = 8; std::memcmp(At(bytes, chunk + 4, 8), "IEND", 4) != 0;) {
+    chunk += std::size_t{12} + boost::endian::load_big_u32(At(bytes, chunk, 4));
+  }
+}
+
+PhotoHeader BmpHeader(std::string_view bytes) {
+  using boost::endian::load_little_s32, boost::endian::load_little_u16;
+  const bool os2 = load_little_s32(At(bytes, 14, 4)) == 12;
+  const std::int64_t width =
+      os2 ? load_little_u16(At(bytes, 18, 2)) : load_little_s32(At(bytes, 18, 4));
+  const std::int64_t height =
+      os2 ? load_little_u16(At(bytes, 20, 2)) : load_little_s32(At(bytes, 22, 4));
+  return {.format = PhotoFormat::kBmp, .width = width, .height = std::abs(height)};
+}
+
+struct TiffSource {
+  std::string_view bytes;
+  toff_t position = 0;
+  bool read_past_end = false;
+
+  static tmsize_t Read(thandle_t handle, void* out, tmsize_t wanted) {
+    auto& self = *static_cast<TiffSource*>(handle);
+    const std::size_t start = std::min<std::size_t>(self.position, self.bytes.size());
+    const auto count =
+        static_cast<tmsize_t>(self.bytes.copy(static_cast<char*>(out), wanted, start));
+    self.position += count;
+    self.read_past_end |= count < wanted;
+    return count;
+  }
+  static toff_t Size(thandle_t handle) { return static_cast<TiffSource*>(handle)->bytes.size(); }
+  static toff_t Seek(thandle_t handle, toff_t offset, int whence) {
+    auto& self = *static_cast<TiffSource*>(handle);
+    if (whence == SEEK_CUR) offset += self.position;
+    if (whence == SEEK_END) offset += Size(handle);
+    return self.position = offset;
+  }
+};
+
+PhotoHeader TiffHeader(std::string_view bytes) {
+  const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
+      TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  const auto silent = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), silent, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), silent, nullptr);
+  TIFFOpenOptionsSetMaxCumulatedMemAlloc(options.get(), kMaxPhotoBytes);
+  TiffSource source{.bytes = bytes};
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(
+      TIFFClientOpenExt(
+          "photo", "rmc", &source, TiffSource::Read, TiffSource::Read, TiffSource::Seek,
+          [](thandle_t) { return 0; }, TiffSource::Size, nullptr, nullptr, options.get()),
+      TIFFClose);
+  if (!tiff && source.read_past_end) ThrowTruncated();
+  if (!tiff) throw Error(Code::kCorrupt, "The TIFF's header is damaged.");
+  const auto parts =
+      TIFFIsTiled(tiff.get()) != 0 ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
+  for (std::uint32_t part = 0; part < parts; ++part) {
+    At(bytes, TIFFGetStrileOffset(tiff.get(), part), TIFFGetStrileByteCount(tiff.get(), part));
+  }
+  std::uint32_t width = 0;
+  std::uint32_t height = 0;
+  std::uint16_t bits = 8;
+  TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
+  TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
+  TIFFGetField(tiff.get(), TIFFTAG_BITSPERSAMPLE, &bits);
+  if (bits > 16) {
+    throw Error(Code::kUnsupportedFormat, "The TIFF has {} bits a sample; at most 16 are read.",
+                bits);
+  }
+  // A file stored as one strip is unpacked whole before it is copied.
+  return {.format = PhotoFormat::kTiff,
+          .width = width,
+          .height = height,
+          .bytes_per_pixel = bits > 8 ? 15 : 7};
+}
+
+PhotoHeader HeaderByFormat(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xd8")) return JpegHeader(bytes);
+  if (bytes.starts_with("\x89PNG\r\n\x1a\n")) return PngHeader(bytes);
+  if (bytes.starts_with("BM")) return BmpHeader(bytes);
+  for (const std::string_view magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (bytes.starts_with(magic)) return TiffHeader(bytes);
+  }
+  throw Error(Code::kUnsupportedFormat, "The file is not a JPEG, PNG, TIFF or BMP photo.");
+}
+
+}  // namespace
+
+void ThrowTruncated() {
+  throw Error(Code::kTruncated, "The file ends before the photo does. Export or send it again.");
+}
+
+PhotoHeader ReadPhotoHeader(std::string_view bytes) {
+  if (bytes.empty()) throw Error(Code::kMissingInput, "The photo is empty.");
+  if (bytes.size() > kMaxPhotoBytes) {
+    throw Error(Code::kTooLarge, "The photo is over the limit of {} MiB.", kMaxPhotoBytes / kMiB);
+  }
+  const PhotoHeader header = HeaderByFormat(bytes);
+  if (static_cast<double>(header.width) * static_cast<double>(header.height) > kMaxPhotoPixels) {
+    throw Error(Code::kTooLarge, "The photo is {}x{}, over the limit of {} megapixels.",
+                header.width, header.height, kMaxPhotoPixels / 1'000'000);
+  }
+  // Some cameras cut off the top and bottom of the field, so one side may be shorter than it.
+  if (std::max(header.width, header.height) < kMinFieldPixels ||
+      std::min(header.width, header.height) < kMinFieldPixels / 2) {
+    throw Error(Code::kTooSmall,
+                "The photo is {}x{}; the retina must be at least {} pixels across.", header.width,
+                header.height, kMinFieldPixels);
+  }
+  if (header.format == PhotoFormat::kPng) RequireWholePng(bytes);
+  if (header.format == PhotoFormat::kBmp)
+    At(bytes, 0, boost::endian::load_little_u32(At(bytes, 2, 4)));
+  return header;
+}
+
+}  // namespace oculax

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace oculax {
+
+enum class PhotoFormat : std::uint8_t { kJpeg, kPng, kTiff, kBmp };
+
+struct PhotoHeader {
+  PhotoFormat format = PhotoFormat::kJpeg;
+  std::int64_t width = 0;  // As stored, before any EXIF orientation.
+  std::int64_t height = 0;
+  int bytes_per_pixel = 3;  // While decoding.
+};
+
+// Checks the format, the limits and, where the header tells, that the file is whole.
+// Decodes no pixel.
+PhotoHeader ReadPhotoHeader(std::string_view bytes);
+
+[[noreturn]] void ThrowTruncated();
+
+}  // namespace oculax

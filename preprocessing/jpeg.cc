@@ -1,0 +1,143 @@
+#include "preprocessing/jpeg.h"
+
+#include <cstdio>  // jpeglib.h needs FILE declared first.
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include <array>
+#include <opencv2/core.hpp>
+
+#include "core/error.h"
+
+namespace oculax {
+namespace {
+
+// Encoders write about ten. Each scan walks the whole photo, so thousands would take minutes.
+constexpr int kMaxScans = 100;
+constexpr int kExifMarker = JPEG_APP0 + 1;
+
+[[noreturn]] void ThrowJpegError(j_common_ptr info) {
+  const int code = info->err->msg_code;
+  if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JERR_INPUT_EOF) ThrowTruncated();
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  info->err->format_message(info, message.data());
+  const bool unsupported = code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED;
+  throw Error(unsupported ? Code::kUnsupportedFormat : Code::kCorrupt,
+              "The JPEG cannot be decoded ({}).", message.data());
+}
+
+// Cameras often pad between markers or misnumber a version. Every other warning means lost pixels.
+void OnJpegMessage(j_common_ptr info, int level) {
+  const int code = info->err->msg_code;
+  if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
+      code != JWRN_ADOBE_XFORM && code != JWRN_NOT_SEQUENTIAL) {
+    ThrowJpegError(info);
+  }
+}
+
+struct Decompressor {
+  Decompressor() {
+    info.err = jpeg_std_error(&errors);
+    errors.error_exit = ThrowJpegError;
+    errors.emit_message = OnJpegMessage;
+    jpeg_create_decompress(&info);
+    progress.progress_monitor = [](j_common_ptr common) {
+      if (reinterpret_cast<j_decompress_ptr>(common)->input_scan_number > kMaxScans) {
+        throw Error(Code::kTooLarge, "The JPEG is over the limit of {} scans.", kMaxScans);
+      }
+    };
+    info.progress = &progress;
+  }
+  Decompressor(const Decompressor&) = delete;
+  Decompressor& operator=(const Decompressor&) = delete;
+  ~Decompressor() { jpeg_destroy_decompress(&info); }
+
+  void ReadHeader(std::string_view bytes) {
+    jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_read_header(&info, TRUE);
+  }
+
+  jpeg_decompress_struct info{};
+  jpeg_error_mgr errors{};
+  jpeg_progress_mgr progress{};
+};
+
+// Tag 0x0112 of the first directory, or 1.
+unsigned ExifOrientation(const jpeg_decompress_struct& info) {
+  for (auto* marker = info.marker_list; marker != nullptr; marker = marker->next) {
+    std::string_view exif(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (!exif.starts_with(std::string_view("Exif\0\0", 6))) continue;
+    exif.remove_prefix(6);
+    const auto read = [&](std::size_t offset, std::size_t length) {
+      unsigned value = 0;
+      for (std::size_t i = 0; i < length && offset + length <= exif.size(); ++i) {
+        const std::size_t at = offset + (exif.starts_with("II") ? length - 1 - i : i);
+        value = (value << 8) | static_cast<unsigned char>(exif[at]);
+      }
+      return value;
+    };
+    const std::size_t directory = read(4, 4);
+    for (std::size_t i = 0; i < read(directory, 2); ++i) {
+      const std::size_t entry = directory + 2 + (12 * i);
+      if (read(entry, 2) == 0x0112) return read(entry + 8, 2);
+    }
+  }
+  return 1;
+}
+
+void MakeUpright(DecodedPhoto& photo, unsigned orientation) {
+  if (orientation < 2 || orientation > 8) return;
+  if (orientation >= 5) {
+    photo.rgb = photo.rgb.t();
+    std::swap(photo.size.width, photo.size.height);
+  }
+  constexpr std::array kFlipCodes{1, -1, 0};  // Left-right, both, top-bottom.
+  if (orientation != 5) cv::flip(photo.rgb, photo.rgb, kFlipCodes.at((orientation - 2) % 4));
+}
+
+// JPEG stores the four inks inverted, as Adobe first wrote them.
+cv::Mat InksToRgb(const cv::Mat& inks) {
+  cv::Mat rgb(inks.size(), CV_8UC3);
+  cv::Mat white(inks.size(), CV_8UC3);
+  cv::mixChannels(std::vector{inks}, std::vector{rgb, white}, {0, 0, 1, 1, 2, 2, 3, 3, 3, 4, 3, 5});
+  cv::multiply(rgb, white, rgb, 1.0 / 255);
+  return rgb;
+}
+
+}  // namespace
+
+PhotoHeader JpegHeader(std::string_view bytes) {
+  Decompressor jpeg;
+  jpeg.ReadHeader(bytes);
+  // A progressive file's coefficients, two bytes a sample, are held until its last scan.
+  return {.format = PhotoFormat::kJpeg,
+          .width = jpeg.info.image_width,
+          .height = jpeg.info.image_height,
+          .bytes_per_pixel = jpeg_has_multiple_scans(&jpeg.info) != 0 ? 9 : 3};
+}
+
+DecodedPhoto DecodeJpeg(std::string_view bytes, int reduction) {
+  Decompressor jpeg;
+  jpeg_decompress_struct& info = jpeg.info;
+  jpeg_save_markers(&info, kExifMarker, 0xFFFF);
+  jpeg.ReadHeader(bytes);
+  const bool inks = info.num_components == 4;
+  info.out_color_space = inks ? JCS_CMYK : JCS_RGB;
+  info.scale_denom = reduction;
+  jpeg_start_decompress(&info);
+  cv::Mat pixels(static_cast<int>(info.output_height), static_cast<int>(info.output_width),
+                 inks ? CV_8UC4 : CV_8UC3);
+  while (info.output_scanline < info.output_height) {
+    JSAMPROW row = pixels.ptr(static_cast<int>(info.output_scanline));
+    jpeg_read_scanlines(&info, &row, 1);
+  }
+  DecodedPhoto photo{
+      .rgb = inks ? InksToRgb(pixels) : pixels,
+      .size = {static_cast<int>(info.image_width), static_cast<int>(info.image_height)}};
+  MakeUpright(photo, ExifOrientation(info));
+  return photo;
+}
+
+}  // namespace oculax

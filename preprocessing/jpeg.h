@@ -1,0 +1,21 @@
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+#include <string_view>
+
+#include "preprocessing/header.h"
+
+namespace oculax {
+
+PhotoHeader JpegHeader(std::string_view bytes);
+
+struct DecodedPhoto {
+  cv::Mat rgb;    // 8-bit and upright.
+  cv::Size size;  // Upright, before any reduction.
+};
+
+// `reduction` is 1, 2, 4 or 8. This uses libjpeg directly because OpenCV hides its warnings, and
+// so fills in the missing part of a truncated file without a word.
+DecodedPhoto DecodeJpeg(std::string_view bytes, int reduction);
+
+}  // namespace oculax

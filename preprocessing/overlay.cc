@@ -1,0 +1,98 @@
+#include "preprocessing/overlay.h"
+
+#include <algorithm>
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "core/statistics.h"
+#include "preprocessing/decode.h"
+
+namespace oculax {
+namespace {
+
+constexpr double kSmoothingShare = 0.015;  // Of the map's side.
+// Few levels keep the PNG small, and the eye does not miss the rest.
+constexpr int kGreyLevels = 64;
+constexpr int kHeatLevels = 64;
+
+// The BGR colour for each heat (row) and grey (column). Inferno brightens steadily, so it reads
+// the same with any colour vision.
+cv::Mat3b Palette() {
+  cv::Mat1b ramp(kHeatLevels, 1);
+  for (int heat = 0; heat < kHeatLevels; ++heat)
+    ramp(heat) = cv::saturate_cast<uchar>(heat * 255.0 / (kHeatLevels - 1));
+  cv::Mat3b colours;
+  cv::applyColorMap(ramp, colours, cv::COLORMAP_INFERNO);
+  cv::Mat3b palette(kHeatLevels, kGreyLevels);
+  for (int heat = 0; heat < kHeatLevels; ++heat) {
+    const double opacity = std::clamp(1.2 * ((ramp(heat) / 255.0) - 0.15), 0.0, 0.7);
+    for (int grey = 0; grey < kGreyLevels; ++grey) {
+      palette(heat, grey) = cv::Vec3d(colours(heat)) * opacity +
+                            cv::Vec3d::all(grey * 255.0 / (kGreyLevels - 1)) * (1 - opacity);
+    }
+  }
+  return palette;
+}
+
+cv::Mat3b Blend(const cv::Mat1b& grey, const cv::Mat1b& heat, const Box& crop, double scale) {
+  const double across = scale * crop.width / heat.cols;
+  const double down = scale * crop.height / heat.rows;
+  const cv::Matx23d to_photo(across, 0, (scale * crop.left) + ((across - 1) / 2),  //
+                             0, down, (scale * crop.top) + ((down - 1) / 2));
+  cv::Mat1b placed;
+  cv::warpAffine(heat, placed, to_photo, grey.size());
+  static const cv::Mat3b palette = Palette();
+  cv::Mat3b blended(grey.size());
+  for (int y = 0; y < grey.rows; ++y) {
+    for (int x = 0; x < grey.cols; ++x) blended(y, x) = palette(placed(y, x), grey(y, x));
+  }
+  return blended;
+}
+
+// Green shows the vessels best. It is stretched so that a dark photo is legible too.
+cv::Mat1b Backdrop(const cv::Mat& rgb) {
+  cv::Mat1b grey;
+  cv::extractChannel(rgb, grey, 1);
+  const double typical = cv::mean(grey, grey > 4)[0];
+  grey.convertTo(grey, CV_8U, 0.36 * kGreyLevels / std::max(typical, 20.0));
+  return cv::Mat(cv::min(grey, kGreyLevels - 1));
+}
+
+}  // namespace
+
+std::vector<float> DisplayedHeat(std::span<const float> attributions, int size) {
+  cv::Mat1f map = cv::abs(cv::Mat1f(size, size, const_cast<float*>(attributions.data())));
+  cv::GaussianBlur(map, map, {}, kSmoothingShare * size);
+  std::vector<float> heat(map.begin(), map.end());
+  // Short of the maximum, so that one hot spot does not dim the rest.
+  const auto top = static_cast<float>(Quantile({heat.begin(), heat.end()}, 0.998));
+  for (float& value : heat) value = top > 0 ? std::min(value / top, 1.0F) : 0;
+  return heat;
+}
+
+std::string OverlayPng(std::string_view photo_bytes, const Box& crop,
+                       std::span<const float> attributions, int size, std::size_t max_bytes) {
+  cv::Mat1b heat;
+  cv::Mat(DisplayedHeat(attributions, size), true)
+      .reshape(1, size)
+      .convertTo(heat, CV_8U, kHeatLevels - 1);
+  cv::Mat1b grey = Backdrop(DecodePhoto(photo_bytes, ReadPhotoHeader(photo_bytes), 1).rgb);
+  const double full_width = grey.cols;
+  for (std::vector<uchar> png;;
+       cv::resize(grey, grey, (grey.size() + cv::Size(1, 1)) / 2, 0, 0, cv::INTER_AREA)) {
+    cv::imencode(
+        ".png", Blend(grey, heat, crop, grey.cols / full_width), png,
+        {cv::IMWRITE_PNG_COMPRESSION, 1, cv::IMWRITE_PNG_STRATEGY, cv::IMWRITE_PNG_STRATEGY_DEFAULT,
+         cv::IMWRITE_PNG_FILTER, cv::IMWRITE_PNG_FILTER_NONE});
+    if (png.size() <= max_bytes || grey.cols <= size) return {png.begin(), png.end()};
+  }
+}
+
+std::vector<std::uint8_t> Blurred(std::span<const std::uint8_t> rgb, int size) {
+  cv::Mat blurred;
+  cv::GaussianBlur(cv::Mat(size, size, CV_8UC3, const_cast<std::uint8_t*>(rgb.data())), blurred, {},
+                   size / 20.0);
+  return {blurred.datastart, blurred.dataend};
+}
+
+}  // namespace oculax

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "preprocessing/photo.h"
+
+namespace oculax {
+
+// A square map of signed attributions as it is displayed: magnitudes, smoothed, from 0 to 1.
+std::vector<float> DisplayedHeat(std::span<const float> attributions, int size);
+
+// A PNG of the upright photo in grey, with the heat in colour over its crop. It has the photo's
+// own size, halved as often as it takes to fit in `max_bytes`.
+std::string OverlayPng(std::string_view photo_bytes, const Box& crop,
+                       std::span<const float> attributions, int size, std::size_t max_bytes);
+
+// A prepared photo with all but its lighting blurred away.
+std::vector<std::uint8_t> Blurred(std::span<const std::uint8_t> rgb, int size);
+
+}  // namespace oculax

@@ -1,0 +1,159 @@
+#include <deque>
+#include <mutex>
+
+#include "oculax/v1/fundus.grpc.pb.h"
+#include "server/grpc/fundus_wire.h"
+#include "server/grpc/rpc_services.h"
+#include "server/grpc/unary_call.h"
+
+namespace oculax {
+namespace {
+
+// Keeps several photos in progress and writes their replies in order. It reads only while the
+// service has room, so gRPC's flow control slows a fast sender and no item is turned away for that.
+class PredictStreamCall final : public grpc::ServerBidiReactor<v1::PredictRequest, v1::Estimate> {
+ public:
+  static PredictStreamCall* Start(FundusService& service,
+                                  const grpc::CallbackServerContext& context,
+                                  const std::stop_token& draining) {
+    const auto stream = std::make_shared<PredictStreamCall>(service, context);
+    stream->self_ = stream;
+    stream->Update([] {});
+    stream->on_drain_.emplace(draining, [weak = std::weak_ptr(stream)] {
+      if (const auto alive = weak.lock()) alive->Update([&] { alive->draining_ = true; });
+    });
+    return stream.get();
+  }
+
+  PredictStreamCall(FundusService& service, const grpc::CallbackServerContext& context)
+      : service_(&service),
+        call_{.deadline = context.deadline(), .cancellation = cancellation_.get_token()} {}
+
+ private:
+  struct Item {
+    v1::PredictRequest request;
+    v1::Estimate reply;
+    bool answered = false;
+  };
+
+  void OnReadDone(bool ok) override {
+    const auto self = self_;
+    Item* item = nullptr;
+    {
+      const std::scoped_lock lock(mutex_);
+      if (ok && !finished_) item = &items_.emplace_back(Item{.request = std::move(incoming_)});
+    }
+    if (item != nullptr) {
+      Answer(*service_, item->request, call_, item->reply, [self, item](const Error* /*refusal*/) {
+        self->Update([&] { item->answered = true; });
+      });
+    }
+    Update([&] {
+      reading_ = false;
+      input_ended_ = !ok;
+    });
+  }
+
+  void OnWriteDone(bool ok) override {
+    const auto self = self_;
+    if (!ok) cancellation_.request_stop();
+    Update([&] {
+      writing_ = false;
+      items_.pop_front();
+    });
+  }
+
+  void OnCancel() override {
+    const auto self = self_;
+    cancellation_.request_stop();
+    Update([] {});
+  }
+
+  void OnDone() override { const auto last_reference = std::move(self_); }
+
+  // Applies `change`, then starts whatever it made possible. gRPC is called outside the lock.
+  template <typename Change>
+  void Update(const Change& change) {
+    std::unique_lock lock(mutex_);
+    change();
+    if (finished_) return;
+    const bool cancelled = cancellation_.stop_requested();
+    const bool write = !cancelled && !writing_ && !items_.empty() && items_.front().answered;
+    const bool read = !cancelled && !draining_ && !reading_ && !input_ended_ &&
+                      service_->WantsMore(items_.size());
+    const v1::Estimate* reply = write ? &items_.front().reply : nullptr;
+    writing_ |= write;
+    reading_ |= read;
+    ++starting_;
+    lock.unlock();
+    if (write) StartWrite(reply);
+    if (read) StartRead(&incoming_);
+    lock.lock();
+    // Finish must come after every Start call, including those of other threads.
+    if (--starting_ > 0 || writing_ || finished_) return;
+    const bool complete = input_ended_ && items_.empty();
+    finished_ = complete || cancellation_.stop_requested() || (draining_ && items_.empty());
+    if (!finished_) return;
+    lock.unlock();
+    Finish(complete ? grpc::Status::OK
+                    : ToStatus(Error(Code::kUnavailable,
+                                     "The server is stopping. Send the unanswered photos again.")));
+  }
+
+  FundusService* service_;
+  std::stop_source cancellation_;
+  Call call_;
+  std::shared_ptr<PredictStreamCall> self_;  // Until OnDone; work in progress holds its own copy.
+  std::optional<std::stop_callback<std::function<void()>>> on_drain_;
+
+  std::mutex mutex_;
+  v1::PredictRequest incoming_;
+  std::deque<Item> items_;
+  int starting_ = 0;
+  bool reading_ = false;
+  bool writing_ = false;
+  bool input_ended_ = false;
+  bool draining_ = false;
+  bool finished_ = false;
+};
+
+class FundusRpc final : public v1::Fundus::CallbackService {
+ public:
+  FundusRpc(FundusService& service, std::stop_token draining)
+      : service_(&service), draining_(std::move(draining)) {}
+
+  grpc::ServerUnaryReactor* Predict(grpc::CallbackServerContext* context,
+                                    const v1::PredictRequest* request,
+                                    v1::Estimate* reply) override {
+    return Unary(new UnaryCall(context, "Fundus.Predict"), *request, *reply);
+  }
+
+  grpc::ServerUnaryReactor* Explain(grpc::CallbackServerContext* context,
+                                    const v1::ExplainRequest* request,
+                                    v1::Estimate* reply) override {
+    return Unary(new UnaryCall(context, "Fundus.Explain"), *request, *reply);
+  }
+
+  grpc::ServerBidiReactor<v1::PredictRequest, v1::Estimate>* PredictStream(
+      grpc::CallbackServerContext* context) override {
+    return PredictStreamCall::Start(*service_, *context, draining_);
+  }
+
+ private:
+  template <typename Request>
+  UnaryCall* Unary(UnaryCall* rpc, const Request& request, v1::Estimate& reply) {
+    Answer(*service_, request, rpc->call(), reply, [rpc](const Error* error) { rpc->End(error); });
+    return rpc;
+  }
+
+  FundusService* service_;
+  std::stop_token draining_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeFundusRpc(FundusService& service, std::stop_token draining) {
+  return std::make_unique<FundusRpc>(service, std::move(draining));
+}
+
+}  // namespace oculax

@@ -1,0 +1,98 @@
+#include "server/grpc/fundus_wire.h"
+
+#include <numeric>
+
+#include "server/grpc/wire.h"
+
+namespace oculax {
+namespace {
+
+std::optional<HeatmapRequest> HeatmapAskedFor(const v1::PredictRequest& /*request*/) {
+  return std::nullopt;
+}
+
+std::optional<HeatmapRequest> HeatmapAskedFor(const v1::ExplainRequest& request) {
+  return HeatmapRequest{
+      .baseline =
+          CheckedEnum<Baseline>("baseline", request.baseline(), v1::ExplainRequest::Baseline_MAX),
+      .rule = CheckedEnum<IntegrationRule>("rule", request.rule(), v1::ExplainRequest::Rule_MAX),
+      .steps = IfSet(request.steps() != 0, request.steps()),
+      .full_size_overlay = request.full_size_overlay()};
+}
+
+void Encode(Heatmap heatmap, const Card& card, v1::Heatmap& wire) {
+  const Attribution& attribution = heatmap.attribution;
+  wire.set_overlay_png(std::move(heatmap.overlay_png));
+  wire.mutable_map_mm()->Assign(attribution.pixels.begin(), attribution.pixels.end());
+  wire.set_map_size(card.input.size);
+  wire.set_photo_mm(std::accumulate(attribution.pixels.begin(), attribution.pixels.end(), 0.0));
+  for (std::size_t i = 0; i < attribution.covariates.size(); ++i) {
+    if (card.covariates.order[i] == Covariate::kAge) {
+      wire.set_age_mm(attribution.covariates[i]);
+    } else {
+      wire.set_sex_mm(attribution.covariates[i]);
+    }
+  }
+  wire.set_baseline_length_mm(attribution.baseline_length_mm);
+  wire.set_completeness_error_mm(attribution.completeness_error_mm);
+  wire.set_steps(attribution.steps);
+}
+
+void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire) {
+  wire.set_axial_length_mm(answer.estimate.axial_length_mm);
+  wire.set_interval_low_mm(answer.estimate.interval_mm.low);
+  wire.set_interval_high_mm(answer.estimate.interval_mm.high);
+  if (const auto& probability = answer.estimate.long_eye_probability)
+    wire.set_long_eye_probability(*probability);
+  wire.set_device(DeviceName(answer.device));
+  v1::Box& crop = *wire.mutable_crop();
+  crop.set_left(answer.crop.left);
+  crop.set_top(answer.crop.top);
+  crop.set_width(answer.crop.width);
+  crop.set_height(answer.crop.height);
+  wire.mutable_warnings()->Assign(answer.warnings.begin(), answer.warnings.end());
+  if (answer.heatmap) Encode(std::move(*answer.heatmap), card, *wire.mutable_heatmap());
+}
+
+template <typename Request>
+void AnswerEither(FundusService& service, const Request& request, const Call& call,
+                  v1::Estimate& reply, const std::function<void(const Error*)>& done) {
+  reply.set_id(request.id());
+  reply.set_eye(request.eye());
+  *reply.mutable_model() = ToWire(service.identity());
+  const auto finish = [&service, &reply, done](Outcome<FundusAnswer> outcome) {
+    const Error* error = std::get_if<Error>(&outcome);
+    if (error != nullptr) {
+      *reply.mutable_refusal() = ToWire(*error);
+    } else {
+      Encode(std::get<FundusAnswer>(std::move(outcome)), service.card(), reply);
+    }
+    done(error);
+  };
+  FundusRequest parsed;
+  try {
+    parsed = {.photo = request.photo(),
+              .patient = {.age_years = IfSet(request.has_age_years(), request.age_years()),
+                          .sex = FromWire(request.sex())},
+              .allow_extrapolation = request.allow_extrapolation(),
+              .heatmap = HeatmapAskedFor(request)};
+  } catch (const Error& error) {
+    finish(error);
+    return;
+  }
+  service.Estimate(parsed, call, finish);
+}
+
+}  // namespace
+
+void Answer(FundusService& service, const v1::PredictRequest& request, const Call& call,
+            v1::Estimate& reply, const std::function<void(const Error*)>& done) {
+  AnswerEither(service, request, call, reply, done);
+}
+
+void Answer(FundusService& service, const v1::ExplainRequest& request, const Call& call,
+            v1::Estimate& reply, const std::function<void(const Error*)>& done) {
+  AnswerEither(service, request, call, reply, done);
+}
+
+}  // namespace oculax

@@ -1,0 +1,77 @@
+#include "server/grpc/grpc_server.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include "core/error.h"
+#include "preprocessing/photo.h"
+#include "server/grpc/rpc_services.h"
+
+namespace oculax {
+namespace {
+
+// Above the limit on a photo, so that one a little too large gets our refusal and not gRPC's.
+constexpr int kMaxRequestBytes = kMaxPhotoBytes + (8 * kMiB);
+// For messages on their way in, which the service's queue has not counted yet.
+constexpr std::size_t kTransportMemoryBytes = 1024 * kMiB;
+constexpr int kMaxCallsPerConnection = 1024;
+
+grpc::ChannelArguments ClientArguments() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  return arguments;
+}
+
+}  // namespace
+
+GrpcServer::GrpcServer(const Services& services, const std::string& address) : address_(address) {
+  grpc::EnableDefaultHealthCheckService(true);
+  if (!address.empty()) grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  builder.SetResourceQuota(grpc::ResourceQuota("oculax").Resize(kTransportMemoryBytes));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+  // Otherwise a second server on the same port would silently take half of the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  int port = 0;
+  if (!address.empty()) builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+
+  std::vector<std::string> names;
+  const auto add = [&](const char* name, std::unique_ptr<grpc::Service> service) {
+    names.emplace_back(name);
+    builder.RegisterService(rpc_services_.emplace_back(std::move(service)).get());
+  };
+  add("oculax.v1.Models", MakeModelsRpc(services));
+  if (services.fundus != nullptr)
+    add("oculax.v1.Fundus", MakeFundusRpc(*services.fundus, draining_.get_token()));
+  server_ = builder.BuildAndStart();
+  if (!server_)
+    throw Error(Code::kFailed,
+                "Cannot listen on {}: it is in use, or is no HOST:PORT of this machine.", address);
+  for (const std::string& name : names)
+    server_->GetHealthCheckService()->SetServingStatus(name, true);
+  if (address_.ends_with(":0")) address_.replace(address_.size() - 1, 1, std::to_string(port));
+}
+
+GrpcServer::~GrpcServer() { Drain(std::chrono::seconds(0)); }
+
+std::shared_ptr<grpc::Channel> GrpcServer::InProcessChannel() const {
+  return server_->InProcessChannel(ClientArguments());
+}
+
+void GrpcServer::Drain(std::chrono::seconds grace) {
+  if (draining_.stop_requested()) return;
+  server_->GetHealthCheckService()->Shutdown();
+  draining_.request_stop();
+  server_->Shutdown(std::chrono::system_clock::now() + grace);
+}
+
+std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), ClientArguments());
+}
+
+}  // namespace oculax

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <variant>
+
+#include "core/error.h"
+
+namespace oculax {
+
+// How long a caller will wait, and whether it still is.
+struct Call {
+  std::chrono::system_clock::time_point deadline = std::chrono::system_clock::time_point::max();
+  std::stop_token cancellation;
+
+  void ThrowIfAbandoned() const {
+    if (std::chrono::system_clock::now() >= deadline)
+      throw Error(Code::kDeadlineExceeded, "The deadline has passed.");
+    if (cancellation.stop_requested()) throw Error(Code::kCancelled, "The call was cancelled.");
+  }
+};
+
+template <typename T>
+using Outcome = std::variant<Error, T>;
+
+// Called exactly once, on any thread, perhaps before the call that took it returns. It must not
+// block or throw.
+template <typename T>
+using Done = std::function<void(Outcome<T>)>;
+
+// What `work` returns, or the error that it throws.
+template <typename Work>
+Outcome<std::invoke_result_t<Work>> Attempt(const Work& work) {
+  try {
+    return work();
+  } catch (...) {
+    return CurrentError();
+  }
+}
+
+struct ModelIdentity {
+  std::string name;
+  std::string sha256;
+  std::string evidence;
+};
+
+}  // namespace oculax

@@ -1,0 +1,91 @@
+#pragma once
+
+// The fundus use cases. Every transport, and any program that embeds oculax, comes through here,
+// and so gets the same crop, checks and limits.
+//
+//   FundusService service(LoadFundusModel(ModelFile::Open(path), {}), {});
+//   service.Estimate({.photo = bytes, .patient = {.age_years = 54, .sex = Sex::kFemale}}, {},
+//                    [](Outcome<FundusAnswer> outcome) { ... });
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "service/admission.h"
+#include "service/model_runner.h"
+
+namespace oculax {
+
+constexpr Range kPlausibleLengthMm{.low = 18, .high = 38};
+constexpr double kAgeMarginYears = 5;
+
+struct HeatmapRequest {
+  Baseline baseline = Baseline::kBlack;
+  IntegrationRule rule = IntegrationRule::kGaussLegendre;
+  std::optional<int> steps;
+  bool full_size_overlay = false;  // Even if the reply then passes gRPC's default limit of 4 MiB.
+};
+
+struct FundusRequest {
+  std::string_view photo;  // Must stay alive until the answer comes.
+  Patient patient;
+  bool allow_extrapolation = false;
+  std::optional<HeatmapRequest> heatmap;
+};
+
+struct Heatmap {
+  Attribution attribution;
+  std::string overlay_png;
+};
+
+struct FundusAnswer {
+  LengthEstimate estimate;
+  Box crop;
+  Device device = Device::kCpu;
+  std::vector<std::string> warnings;
+  std::optional<Heatmap> heatmap;
+};
+
+struct QueueLimits {
+  std::size_t max_requests = 256;
+  std::size_t max_heatmaps = 16;
+  std::size_t max_bytes = 2048 * kMiB;  // Photos as sent plus as decoded.
+};
+
+// Thread-safe, and warm once constructed. The destructor waits for the requests in progress.
+class FundusService {
+ public:
+  FundusService(FundusModel model, const QueueLimits& limits);
+  FundusService(const FundusService&) = delete;
+  FundusService& operator=(const FundusService&) = delete;
+  ~FundusService();
+
+  // Returns at once; the work runs on the service's threads.
+  void Estimate(const FundusRequest& request, const Call& call, Done<FundusAnswer> done);
+
+  // Whether a stream with `in_progress` unanswered photos should send another now.
+  bool WantsMore(std::size_t in_progress) const;
+
+  const Card& card() const { return model_.card; }
+  ModelIdentity identity() const {
+    return {.name = card().name, .sha256 = model_.sha256, .evidence = card().evidence};
+  }
+  Engine::Traits engine() const { return model_.engine->traits(); }
+
+ private:
+  struct Job;
+  using JobPtr = std::shared_ptr<Job>;
+
+  void Prepare(const JobPtr& job);
+  void OnEstimate(const JobPtr& job, const LengthEstimate& estimate);
+  void Render(const JobPtr& job, const Attribution& attribution) const;
+
+  FundusModel model_;
+  Admission requests_;
+  Admission heatmaps_;
+  ModelRunner runner_;
+  WorkerPool photo_workers_;
+};
+
+}  // namespace oculax

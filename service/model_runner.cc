@@ -1,0 +1,71 @@
+#include "service/model_runner.h"
+
+#include <future>
+
+namespace oculax {
+
+ModelRunner::ModelRunner(const FundusModel& model) : model_(&model) {
+  std::packaged_task<void()> warm_up([this] { WarmUp(); });
+  std::future<void> warm = warm_up.get_future();
+  thread_.Post([task = std::make_shared<decltype(warm_up)>(std::move(warm_up))] { (*task)(); });
+  warm.get();
+}
+
+void ModelRunner::WarmUp() {
+  const ModelInput blank{.rgb = std::vector<std::uint8_t>(model_->card.PixelCount()),
+                         .covariates = model_->card.covariates.Neutral()};
+  model_->Estimate({&blank});
+  model_->Estimate(std::vector(model_->engine->traits().best_batch, &blank));
+}
+
+void ModelRunner::Estimate(const ModelInput& input, const Call& call, Done<LengthEstimate> done) {
+  {
+    const std::scoped_lock lock(mutex_);
+    waiting_.push_back({.input = &input, .call = call, .done = std::move(done)});
+  }
+  thread_.Post([this] { RunOneBatch(); });
+}
+
+bool ModelRunner::RunOneBatch() {
+  std::vector<const ModelInput*> inputs;
+  std::vector<Done<LengthEstimate>> callers;
+  for (const std::size_t most = model_->engine->traits().best_batch; inputs.size() < most;) {
+    std::unique_lock lock(mutex_);
+    if (waiting_.empty()) break;
+    Waiting next = std::move(waiting_.front());
+    waiting_.pop_front();
+    lock.unlock();
+    try {
+      next.call.ThrowIfAbandoned();
+      inputs.push_back(next.input);
+      callers.push_back(std::move(next.done));
+    } catch (const Error& error) {
+      next.done(error);
+    }
+  }
+  if (inputs.empty()) return false;
+  const auto outcome = Attempt([&] { return model_->Estimate(inputs); });
+  for (std::size_t i = 0; i < callers.size(); ++i) {
+    if (const Error* error = std::get_if<Error>(&outcome)) {
+      callers[i](*error);
+    } else {
+      callers[i](std::get<1>(outcome)[i]);
+    }
+  }
+  return true;
+}
+
+void ModelRunner::Attribute(const ModelInput& input, const AttributionOptions& options,
+                            const Call& call, Done<Attribution> done) {
+  thread_.Post([this, &input, options, call, done = std::move(done)] {
+    const auto pause = [&] {
+      // A few batches, not all: a steady flow of predictions must not starve the heatmap.
+      constexpr int kBatchesPerPause = 4;
+      for (int batches = 0; batches < kBatchesPerPause && RunOneBatch();) ++batches;
+      call.ThrowIfAbandoned();
+    };
+    done(Attempt([&] { return IntegratedGradients(*model_, input, options, pause); }));
+  });
+}
+
+}  // namespace oculax

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "models/attribution/integrated_gradients.h"
+#include "models/fundus_model.h"
+#include "service/call.h"
+#include "service/worker_pool.h"
+
+namespace oculax {
+
+// The one thread that drives a model. It never waits to fill a batch: it takes what has queued up
+// while the last one ran. Heatmaps run one at a time, and let predictions through at every pause.
+//
+// Thread-safe. The model, and each input until its `done` is called, must stay alive.
+class ModelRunner {
+ public:
+  // Returns when the thread has run each kind of work once, so that no request pays for a first
+  // time.
+  explicit ModelRunner(const FundusModel& model);
+
+  void Estimate(const ModelInput& input, const Call& call, Done<LengthEstimate> done);
+  void Attribute(const ModelInput& input, const AttributionOptions& options, const Call& call,
+                 Done<Attribution> done);
+
+ private:
+  struct Waiting {
+    const ModelInput* input;
+    Call call;
+    Done<LengthEstimate> done;
+  };
+
+  void WarmUp();
+  // Whether any prediction was waiting.
+  bool RunOneBatch();
+
+  const FundusModel* model_;
+  std::mutex mutex_;
+  std::deque<Waiting> waiting_;
+  WorkerPool thread_{1};
+};
+
+}  // namespace oculax

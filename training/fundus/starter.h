@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/table/table.h"
+#include "models/network/model_file.h"
+#include "training/fundus/trainer.h"
+
+namespace oculax {
+
+struct StarterSources {
+  std::filesystem::path recipe;
+  std::filesystem::path labelled_photos;  // A cohort with `myopic_fundus`, 0 or 1.
+  std::filesystem::path ordinary_eyes;    // Age, sex and axial length, without photos.
+  std::filesystem::path
+      measured_photos;  // Only ever tested on; its patients leave `ordinary_eyes`.
+  std::filesystem::path teacher_weights;  // Needed if the recipe has a teacher.
+  TableOptions table_options;
+};
+
+// A model for when too few photos have a measured length: the network learns the chance that a
+// fundus is myopic, and its head mixes the lengths of ordinary and of myopic eyes by that chance.
+// Its weights are rounded to int8 before it is calibrated and tested, as they are when stored.
+ModelFile TrainStarter(const StarterSources& sources, const TrainingRun& run);
+
+}  // namespace oculax

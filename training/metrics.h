@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/json.h"
+#include "core/matrix.h"
+#include "core/patient.h"
+
+namespace oculax {
+
+// Scores against labels of 0 or 1. Empty `weights` are all 1.
+struct Scored {
+  std::vector<double> scores;
+  std::vector<double> labels;
+  std::vector<double> weights = {};
+
+  double Weight(std::size_t i) const { return weights.empty() ? 1 : weights[i]; }
+};
+
+Scored Pick(const Scored& all, const Indices& rows);
+
+struct RocPoint {
+  double threshold = 0;  // Scores from this one up are called positive.
+  double false_positive_rate = 0;
+  double sensitivity = 0;
+};
+
+// From (0, 0) to (1, 1).
+std::vector<RocPoint> RocCurve(const Scored& scored);
+// NaN without both classes.
+double Auc(const Scored& scored);
+
+struct RegressionMetrics {
+  double r2 = 0;
+  double r = 0;
+  double rmse = 0;
+  double mae = 0;
+  double mse = 0;
+  double bias = 0;  // Predicted minus measured.
+
+  Json ToJson() const;
+};
+
+RegressionMetrics ScoreRegression(std::span<const double> predicted,
+                                  std::span<const double> measured);
+
+// The 95% interval of a statistic of rows, resampling whole groups (patients).
+Range BootstrapInterval(std::span<const int> groups,
+                        const std::function<double(const Indices&)>& statistic, std::uint64_t seed);
+
+}  // namespace oculax

@@ -21,7 +21,6 @@ dependencies:
   - eigen
   - libboost-headers
   - nlohmann_json
-  - inja
   - minizip
   - pugixml
   - cli11

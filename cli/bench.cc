@@ -74,9 +74,7 @@ Json MeasureRpc(const BenchOptions& options, const std::vector<std::string>& pho
   return Measure(options, [&](std::size_t i) {
     grpc::ClientContext context;
     v1::Estimate reply;
-    if (const grpc::Status status = (stub.*method)(&context, requests[i % requests.size()], &reply);
-        !status.ok())
-      throw FromStatus(status);
+    ThrowUnlessOk((stub.*method)(&context, requests[i % requests.size()], &reply));
   });
 }
 

@@ -14,9 +14,13 @@ enum ExitCode : std::uint8_t {
 
 // Each adds a subcommand that runs when it is parsed.
 void AddBench(CLI::App& app);
+void AddElongation(CLI::App& app);
 void AddModel(CLI::App& app);
 void AddPredict(CLI::App& app);
+void AddRisk(CLI::App& app);
 void AddServe(CLI::App& app);
+void AddTrainElongation(CLI::App& train);
+void AddTrainRisk(CLI::App& train);
 void AddTrainFundus(CLI::App& train);
 
 }  // namespace oculax

@@ -10,9 +10,15 @@ Connection::Connection(const std::string& address, const FundusModelOptions& mod
   Open(address);
 }
 
+Connection::Connection(const std::string& address, const MyopiaModelFiles& models) {
+  if (address.empty()) myopia_ = std::make_unique<MyopiaService>(models);
+  Open(address);
+}
+
 void Connection::Open(const std::string& address) {
   if (address.empty())
-    server_ = std::make_unique<GrpcServer>(Services{.fundus = fundus_.get()}, "");
+    server_ = std::make_unique<GrpcServer>(
+        Services{.fundus = fundus_.get(), .myopia = myopia_.get()}, "");
   channel_ = server_ ? server_->InProcessChannel() : Connect(address);
 }
 

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "server/grpc/grpc_server.h"
 #include "service/fundus_service.h"
+#include "service/myopia_service.h"
 
 namespace oculax {
 
@@ -16,6 +17,7 @@ namespace oculax {
 class Connection {
  public:
   Connection(const std::string& address, const FundusModelOptions& model);
+  Connection(const std::string& address, const MyopiaModelFiles& models);
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
 
@@ -23,6 +25,7 @@ class Connection {
   void Open(const std::string& address);
 
   std::unique_ptr<FundusService> fundus_;
+  std::unique_ptr<MyopiaService> myopia_;
   std::unique_ptr<GrpcServer> server_;
   std::shared_ptr<grpc::Channel> channel_;
 };

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/results.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/machine.h"
@@ -18,19 +19,24 @@ int Run(int argc, char** argv) {
   app.require_subcommand(1);
   AddServe(app);
   AddPredict(app);
+  AddRisk(app);
+  AddElongation(app);
   CLI::App& train =
       *app.add_subcommand("train", "Train a model on a cohort")->require_subcommand(1);
+  AddTrainRisk(train);
+  AddTrainElongation(train);
   AddTrainFundus(train);
   AddModel(app);
   AddBench(app);
   try {
     app.parse(argc, argv);
+    Tally().Exit();
   } catch (const CLI::RuntimeError& done) {  // A command's way to set the exit code.
     return done.get_exit_code();
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitDone : kExitWrongCall;
   }
-  if (!std::cout.flush()) throw Error(Code::kFailed, "The output could not be written.");
+
   return kExitDone;
 }
 

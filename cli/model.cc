@@ -1,9 +1,11 @@
+#include <fstream>
 #include <iostream>
 
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "core/error.h"
 #include "models/export.h"
+#include "models/myopia/tabular_file.h"
 
 namespace oculax {
 namespace {
@@ -18,6 +20,12 @@ struct ModelOptions {
   Card ReadCard() const { return ParseCard(ReadFile(card, 16 * kMiB)); }
 };
 
+std::string CardOf(const std::filesystem::path& model) {
+  if (std::ifstream(model).peek() == '{')
+    return ReadTabularModel(model, "", [](const Json& /*parameters*/) {}).json;
+  return CardJson(ModelFile::Open(model).card(), CardDetail::kForPeople);
+}
+
 void Export(const ModelOptions& options) {
   const ModelFile file = ModelFile::Open(options.model.FileOrStarter());
   if (file.card().IsForeign())
@@ -31,18 +39,16 @@ void Export(const ModelOptions& options) {
 
 void AddModel(CLI::App& app) {
   const auto options = std::make_shared<ModelOptions>();
-  CLI::App& model = *app.add_subcommand("model", "Show, import, export or wrap a fundus model")
-                         ->require_subcommand(1);
+  CLI::App& model =
+      *app.add_subcommand("model", "Show any model's card; import, export or wrap a fundus model")
+           ->require_subcommand(1);
   const auto add = [&](const char* name, const char* help, const char* example) {
     return model.add_subcommand(name, help)
         ->footer(std::format("Example:\n  oculax model {} {}", name, example));
   };
 
   CLI::App* show = add("show", "Print a model's card as JSON", "site.pt");
-  show->callback([options] {
-    std::cout << CardJson(ModelFile::Open(options->model.FileOrStarter()).card(),
-                          CardDetail::kForPeople);
-  });
+  show->callback([options] { std::cout << CardOf(options->model.FileOrStarter()); });
 
   CLI::App* to_weights = add("export", "Write a model's weights as safetensors, under timm's names",
                              "site.pt --weights site.safetensors --card card.json");

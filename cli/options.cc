@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "core/error.h"
 #include "core/text.h"
 #include "service/starter_models.h"
 
@@ -63,8 +64,21 @@ void AddTableOptions(CLI::App& app, TableOptions& options) {
   }
 }
 
+void AddAcuityOption(CLI::App& app, std::optional<AcuityNotation>& notation) {
+  AddChoice<std::optional<AcuityNotation>, AcuityNotation>(app, "--acuity", notation,
+                                                           {"logmar", "decimal", "snellen"},
+                                                           "The notation of visual acuities");
+}
+
+void RequireDifferentFiles(std::string_view flag, const std::filesystem::path& output,
+                           const std::filesystem::path& input) {
+  std::error_code absent;
+  if (equivalent(output, input, absent))
+    throw Error(Code::kUsage, "{} would overwrite the input {}.", flag, input.string());
+}
+
 std::filesystem::path FundusModelOptions::FileOrStarter() const {
-  return file.empty() ? StarterModelPath(kStarterFundus) : file;
+  return ModelOrStarter(file, "starter-fundus.pt");
 }
 
 FundusModel FundusModelOptions::Load() const {

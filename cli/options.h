@@ -12,6 +12,7 @@
 #include "core/patient.h"
 #include "core/table/table.h"
 #include "models/fundus_model.h"
+#include "models/myopia/visit.h"
 
 namespace oculax {
 
@@ -35,6 +36,12 @@ std::vector<CLI::Option*> AddPatientOptions(CLI::App& app, Patient& patient);
 CLI::Option* AddEyeOption(CLI::App& app, std::optional<Eye>& eye);
 CLI::Option* AddDeviceOption(CLI::App& app, DeviceChoice& device);
 void AddTableOptions(CLI::App& app, TableOptions& options);
+
+void AddAcuityOption(CLI::App& app, std::optional<AcuityNotation>& notation);
+
+// A wrong call if writing `output`, which `flag` names, would overwrite `input`.
+void RequireDifferentFiles(std::string_view flag, const std::filesystem::path& output,
+                           const std::filesystem::path& input);
 
 struct FundusModelOptions {
   std::filesystem::path file;

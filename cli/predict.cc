@@ -111,16 +111,14 @@ void PredictAll(v1::Fundus::Stub& stub, std::vector<PhotoItem>& items,
   v1::Estimate reply;
   for (std::size_t i = 0; stream->Read(&reply); ++i) printer.Print(items.at(i), reply);
   sender.join();
-  if (const grpc::Status status = stream->Finish(); !status.ok()) throw FromStatus(status);
+  ThrowUnlessOk(stream->Finish());
 }
 
 // PATH itself for one photo; otherwise a folder, in which no two photos share a name.
 fs::path HeatmapPath(const PredictOptions& options, const std::vector<PhotoItem>& items,
                      const PhotoItem& item, std::set<fs::path>& taken) {
   if (items.size() == 1 && options.heatmap.has_filename() && !is_directory(options.heatmap)) {
-    std::error_code absent;
-    if (equivalent(options.heatmap, item.path, absent))
-      throw Error(Code::kUsage, "--heatmap names the photo itself, which it would overwrite.");
+    RequireDifferentFiles("--heatmap", options.heatmap, item.path);
     return options.heatmap;
   }
   for (int copy = 1;; ++copy) {

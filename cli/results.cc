@@ -2,6 +2,8 @@
 
 #include <google/protobuf/json/json.h>
 
+#include <iostream>
+
 #include "core/error.h"
 
 namespace oculax {
@@ -33,7 +35,12 @@ void Tally::Count(const v1::Refusal& refusal) {
   code_ = IsRefusal(code.value_or(Code::kFailed)) ? kExitRefused : kExitFailed;
 }
 
+void Tally::Add(const Tally& other) {
+  if (code_ != kExitFailed && other.code_ != kExitDone) code_ = other.code_;
+}
+
 void Tally::Exit() const {
+  if (!std::cout.flush()) throw Error(Code::kFailed, "The output could not be written.");
   if (code_ != kExitDone) throw CLI::RuntimeError(code_);
 }
 

@@ -19,6 +19,7 @@ std::string Describe(const v1::Refusal& refusal);
 class Tally {
  public:
   void Count(const v1::Refusal& refusal);
+  void Add(const Tally& other);
   // Ends the command with 1 if any item failed, or else with 3 if any was refused.
   void Exit() const;
 

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "server/grpc/grpc_server.h"
 #include "service/fundus_service.h"
+#include "service/myopia_service.h"
 
 namespace oculax {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 struct ServeOptions {
   std::string listen = "127.0.0.1:50051";
   FundusModelOptions model;
+  MyopiaModelFiles myopia_models;
   QueueLimits limits;
   std::size_t queue_mib = QueueLimits{}.max_bytes / kMiB;
   int drain_seconds = 25;  // Within the 30 s that Kubernetes gives a pod.
@@ -32,9 +34,10 @@ void CatchStopSignals() {
 void Serve(ServeOptions options) {
   SetLogLevel(options.log_level);
   options.limits.max_bytes = options.queue_mib * kMiB;
+  MyopiaService myopia(options.myopia_models);
   FundusService fundus(options.model.Load(), options.limits);
   CatchStopSignals();
-  GrpcServer server({.fundus = &fundus}, options.listen);
+  GrpcServer server({.fundus = &fundus, .myopia = &myopia}, options.listen);
   LogInfo("Ready on {}", server.address());
   while (stop_signalled == 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   LogInfo("Draining.");
@@ -52,6 +55,14 @@ void AddServe(CLI::App& app) {
       .add_option("--listen", options->listen, "HOST:PORT or unix:PATH; port 0 takes a free one")
       ->capture_default_str();
   AddFundusModelOptions(command, options->model);
+  command
+      .add_option("--risk-model", options->myopia_models.risk,
+                  "Myopia risk model; the starter by default")
+      ->type_name("FILE");
+  command
+      .add_option("--elongation-model", options->myopia_models.elongation,
+                  "Elongation model; the starter by default")
+      ->type_name("FILE");
   const CLI::Range positive(1, 1'000'000);
   command.add_option("--queue-requests", options->limits.max_requests, "Most photos in progress")
       ->capture_default_str()

@@ -12,6 +12,8 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_package(indicators REQUIRED)
+find_library(SVM_LIBRARY svm REQUIRED)
+find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 
 # Torch's own CMake package needs the whole CUDA toolkit merely to link, so name its libraries here.
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)

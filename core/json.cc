@@ -32,6 +32,8 @@ void RequireFormatVersion(const Json& root, int newest) {
   }
 }
 
+Range ToRange(const Json& pair) { return {.low = pair.at(0), .high = pair.at(1)}; }
+
 double Rounded(double value, int decimals) {
   const double scale = std::pow(10.0, decimals);
   return (std::round(value * scale) / scale) + 0.0;

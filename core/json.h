@@ -4,6 +4,8 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string_view>
 
+#include "core/patient.h"
+
 namespace oculax {
 
 // Keeps keys in the order written, so that cards and reports read from the top.
@@ -16,6 +18,9 @@ void ReadJson(std::string_view text, std::string_view what,
 
 // Fails unless the stored file's "format_version" is from 1 to `newest`.
 void RequireFormatVersion(const Json& root, int newest);
+
+// From [low, high].
+Range ToRange(const Json& pair);
 
 // To the given decimals, for figures that people read.
 double Rounded(double value, int decimals);

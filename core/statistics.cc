@@ -34,6 +34,12 @@ double Quantile(std::vector<double> values, double level) {
                    position - std::floor(position));
 }
 
+Range RangeOf(std::vector<double> values) {
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  return values.empty() ? Range{}
+                        : Range{.low = std::ranges::min(values), .high = std::ranges::max(values)};
+}
+
 double Correlation(std::span<const double> a, std::span<const double> b) {
   return CentredProduct(a, b) / std::sqrt(CentredProduct(a, a) * CentredProduct(b, b));
 }

@@ -15,3 +15,9 @@ oculax_library(oculax_models
   SOURCES attribution/integrated_gradients.cc engines/failover_engine.cc engines/known_answer.cc
           export.cc fundus_model.cc
   PUBLIC oculax_preprocessing oculax_torch)
+
+oculax_library(oculax_myopia
+  SOURCES myopia/biometry.cc myopia/elongation_model.cc myopia/growth_periods.cc
+          myopia/growth_references.cc myopia/lens_power.cc myopia/polynomial.cc myopia/refraction.cc
+          myopia/risk_model.cc myopia/tabular_file.cc myopia/visit.cc
+  PUBLIC oculax_core)

@@ -3,6 +3,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include "core/error.h"
 
@@ -21,11 +22,16 @@ cv::Mat ToEightBits(const cv::Mat& deep) {
   return rgb;
 }
 
-cv::Mat DecodeWithOpenCv(std::string_view bytes) {
+cv::Mat DecodeWithOpenCv(std::string_view bytes, PhotoFormat format) {
   const cv::_InputArray encoded(reinterpret_cast<const uchar*>(bytes.data()),
                                 static_cast<int>(bytes.size()));
   try {
-    return cv::imdecode(encoded, cv::IMREAD_COLOR_RGB | cv::IMREAD_ANYDEPTH);
+    if (format != PhotoFormat::kTiff)
+      return cv::imdecode(encoded, cv::IMREAD_COLOR_RGB | cv::IMREAD_ANYDEPTH);
+    // OpenCV 4.13 garbles a 16-bit TIFF when asked for RGB order.
+    cv::Mat pixels = cv::imdecode(encoded, cv::IMREAD_COLOR_BGR | cv::IMREAD_ANYDEPTH);
+    cv::cvtColor(pixels, pixels, cv::COLOR_BGR2RGB);
+    return pixels;
   } catch (const cv::Exception&) {
     return {};
   }
@@ -42,7 +48,7 @@ DecodedPhoto DecodePhoto(std::string_view bytes, const PhotoHeader& header, int 
     return true;
   }();
   if (header.format == PhotoFormat::kJpeg) return DecodeJpeg(bytes, reduction);
-  const cv::Mat pixels = DecodeWithOpenCv(bytes);
+  const cv::Mat pixels = DecodeWithOpenCv(bytes, header.format);
   if (pixels.empty()) throw Error(Code::kCorrupt, "The photo's pixel data is damaged.");
   if (pixels.type() != CV_8UC3 && pixels.type() != CV_16UC3) {
     throw Error(Code::kUnsupportedFormat, "The photo's samples must be unsigned, of 8 to 16 bits.");

@@ -1,4 +1,5 @@
-set(protos oculax/v1/common.proto oculax/v1/fundus.proto oculax/v1/models.proto)
+set(protos oculax/v1/common.proto oculax/v1/fundus.proto oculax/v1/models.proto
+           oculax/v1/myopia.proto)
 list(TRANSFORM protos REPLACE "\\.proto$" "" OUTPUT_VARIABLE stems)
 foreach(suffix IN ITEMS .pb.cc .pb.h .grpc.pb.cc .grpc.pb.h)
   list(TRANSFORM stems APPEND ${suffix} OUTPUT_VARIABLE files)

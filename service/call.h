@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "core/error.h"
+#include "core/model_identity.h"
 
 namespace oculax {
 
@@ -39,11 +40,5 @@ Outcome<std::invoke_result_t<Work>> Attempt(const Work& work) {
     return CurrentError();
   }
 }
-
-struct ModelIdentity {
-  std::string name;
-  std::string sha256;
-  std::string evidence;
-};
 
 }  // namespace oculax

@@ -2,9 +2,11 @@
 
 namespace oculax {
 
-std::filesystem::path StarterModelPath(std::string_view file_name) {
+std::filesystem::path ModelOrStarter(const std::filesystem::path& given,
+                                     std::string_view starter_name) {
+  if (!given.empty()) return given;
   return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "share/oculax" /
-         file_name;
+         starter_name;
 }
 
 }  // namespace oculax

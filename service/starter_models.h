@@ -5,9 +5,9 @@
 
 namespace oculax {
 
-// A model that ships with oculax, in share/oculax beside the program's bin folder.
-std::filesystem::path StarterModelPath(std::string_view file_name);
-
-constexpr std::string_view kStarterFundus = "starter-fundus.pt";
+// `given`, or if that is empty the named file that ships with oculax, in share/oculax beside the
+// program's bin folder.
+std::filesystem::path ModelOrStarter(const std::filesystem::path& given,
+                                     std::string_view starter_name);
 
 }  // namespace oculax

@@ -1,5 +1,9 @@
 oculax_library(oculax_training
   SOURCES folds.cc linear_models.cc metrics.cc
           fundus/augment.cc fundus/cohort.cc fundus/starter.cc fundus/trainer.cc
-  PUBLIC oculax_models
-  PRIVATE Eigen3::Eigen opencv_core opencv_imgproc)
+          myopia/elongation_cohort.cc myopia/elongation_output.cc myopia/elongation_study.cc
+          myopia/follow_up.cc myopia/length_models.cc myopia/risk_cohort.cc myopia/risk_data.cc
+          myopia/risk_output.cc myopia/risk_procedure.cc myopia/risk_study.cc myopia/study.cc
+          myopia/xgboost_trees.cc report/plot.cc report/report.cc
+  PUBLIC oculax_models oculax_myopia
+  PRIVATE Eigen3::Eigen opencv_core opencv_imgproc pugixml::pugixml ${SVM_LIBRARY} ${XGBOOST_LIBRARY})

@@ -6,8 +6,39 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/statistics.h"
 
 namespace oculax {
+namespace {
+
+std::vector<Indices> Members(std::span<const int> groups) {
+  std::map<int, Indices> by_group;
+  for (std::size_t i = 0; i < groups.size(); ++i) by_group[groups[i]].push_back(i);
+  std::vector<Indices> members;
+  members.reserve(by_group.size());
+  for (auto& [group, rows] : by_group) members.push_back(std::move(rows));
+  return members;
+}
+
+}  // namespace
+
+std::vector<double> GroupMeans(std::span<const double> values, std::span<const int> groups) {
+  std::vector<double> means;
+  for (const Indices& rows : Members(groups)) means.push_back(Mean(Pick(values, rows)));
+  return means;
+}
+
+GroupResampler::GroupResampler(std::span<const int> groups) : members_(Members(groups)) {}
+
+Indices GroupResampler::Draw(std::uint64_t seed) const {
+  std::mt19937_64 random(seed);
+  Indices rows;
+  for (std::size_t draw = 0; draw < members_.size(); ++draw) {
+    const Indices& drawn = members_[random() % members_.size()];
+    rows.insert(rows.end(), drawn.begin(), drawn.end());
+  }
+  return rows;
+}
 
 std::vector<int> NumberGroups(std::span<const std::string> names) {
   std::unordered_map<std::string_view, int> numbers;

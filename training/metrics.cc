@@ -1,11 +1,11 @@
 #include "training/metrics.h"
 
 #include <algorithm>
-#include <map>
+#include <boost/math/distributions/students_t.hpp>
 #include <nlohmann/json.hpp>
-#include <random>
 
 #include "core/statistics.h"
+#include "training/folds.h"
 
 namespace oculax {
 
@@ -13,6 +13,12 @@ Scored Pick(const Scored& all, const Indices& rows) {
   return {.scores = Pick(all.scores, rows),
           .labels = Pick(all.labels, rows),
           .weights = all.weights.empty() ? all.weights : Pick(all.weights, rows)};
+}
+
+void Scored::Append(const Scored& more) {
+  for (const auto field : {&Scored::scores, &Scored::labels, &Scored::weights}) {
+    (this->*field).insert((this->*field).end(), (more.*field).begin(), (more.*field).end());
+  }
 }
 
 std::vector<RocPoint> RocCurve(const Scored& scored) {
@@ -45,6 +51,38 @@ double Auc(const Scored& scored) {
   return area;
 }
 
+ClassificationMetrics ScoreClassification(const Scored& scored, double threshold) {
+  double found = 0;
+  double missed = 0;
+  double cleared = 0;
+  double false_alarms = 0;
+  for (std::size_t i = 0; i < scored.scores.size(); ++i) {
+    if (scored.labels[i] > 0) {
+      (scored.scores[i] >= threshold ? found : missed) += scored.Weight(i);
+    } else {
+      (scored.scores[i] >= threshold ? false_alarms : cleared) += scored.Weight(i);
+    }
+  }
+  return {.auc = Auc(scored),
+          .accuracy = (found + cleared) / (found + missed + cleared + false_alarms),
+          .sensitivity = found / (found + missed),
+          .specificity = cleared / (cleared + false_alarms),
+          .precision = found > 0 ? found / (found + false_alarms) : 0,
+          .f1 = 2 * found / ((2 * found) + missed + false_alarms)};
+}
+
+PairedTest PairedTTest(std::span<const double> differences) {
+  PairedTest test{.mean = Mean(differences)};
+  const auto count = static_cast<double>(differences.size());
+  const double error = StandardDeviation(differences) / std::sqrt(count);
+  if (count < 2 || !(error > 0)) return test;
+  const boost::math::students_t t(count - 1);
+  const double reach = quantile(t, 0.975) * error;
+  test.interval = {.low = test.mean - reach, .high = test.mean + reach};
+  test.p = 2 * cdf(t, -std::abs(test.mean) / error);
+  return test;
+}
+
 RegressionMetrics ScoreRegression(std::span<const double> predicted,
                                   std::span<const double> measured) {
   const auto count = static_cast<double>(measured.size());
@@ -69,20 +107,11 @@ Range BootstrapInterval(std::span<const int> groups,
                         const std::function<double(const Indices&)>& statistic,
                         std::uint64_t seed) {
   constexpr int kResamples = 1000;
-  std::map<int, Indices> by_group;
-  for (std::size_t i = 0; i < groups.size(); ++i) by_group[groups[i]].push_back(i);
-  std::vector<const Indices*> members;
-  members.reserve(by_group.size());
-  for (const auto& [group, rows] : by_group) members.push_back(&rows);
-  std::mt19937_64 random(seed);
+  const GroupResampler resampler(groups);
   std::vector<double> values;
   for (int resample = 0; resample < kResamples; ++resample) {
-    Indices rows;
-    for (std::size_t draw = 0; draw < members.size(); ++draw) {
-      const Indices& drawn = *members[random() % members.size()];
-      rows.insert(rows.end(), drawn.begin(), drawn.end());
-    }
-    if (const double value = statistic(rows); !std::isnan(value)) values.push_back(value);
+    if (const double value = statistic(resampler.Draw(seed + resample)); !std::isnan(value))
+      values.push_back(value);
   }
   return {.low = Quantile(values, 0.025), .high = Quantile(values, 0.975)};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -18,6 +19,7 @@ struct Scored {
   std::vector<double> weights = {};
 
   double Weight(std::size_t i) const { return weights.empty() ? 1 : weights[i]; }
+  void Append(const Scored& more);
 };
 
 Scored Pick(const Scored& all, const Indices& rows);
@@ -32,6 +34,26 @@ struct RocPoint {
 std::vector<RocPoint> RocCurve(const Scored& scored);
 // NaN without both classes.
 double Auc(const Scored& scored);
+
+struct ClassificationMetrics {
+  double auc = 0;
+  double accuracy = 0;
+  double sensitivity = 0;
+  double specificity = 0;
+  double precision = 0;
+  double f1 = 0;
+};
+
+ClassificationMetrics ScoreClassification(const Scored& scored, double threshold);
+
+// Of the mean difference; the interval is 95% and p two-sided. Both are NaN for under two values.
+struct PairedTest {
+  double mean = 0;
+  Range interval{.low = NAN, .high = NAN};
+  double p = NAN;
+};
+
+PairedTest PairedTTest(std::span<const double> differences);
 
 struct RegressionMetrics {
   double r2 = 0;

@@ -2,33 +2,26 @@
 
 // The columns that several commands read, with their usual other headings.
 
+#include <string>
+#include <vector>
+
 #include "core/table/table.h"
 
 namespace oculax {
 
-inline Column PatientColumn(Column::Need need) {
-  return {.name = "patient_id",
-          .aliases = {"patient", "id", "child", "child_id", "subject", "subject_id", "mrn"},
-          .need = need};
-}
-inline Column AgeColumn(Column::Need need) {
-  return {.name = "age", .aliases = {"age_years", "age_y", "age_yrs"}, .need = need};
-}
-inline Column SexColumn(Column::Need need) {
-  return {.name = "sex", .aliases = {"gender"}, .need = need, .kind = Column::kSex};
-}
-inline Column EyeColumn(Column::Need need) {
-  return {.name = "eye", .aliases = {"laterality", "side"}, .need = need};
-}
-inline Column ImageColumn(Column::Need need) {
-  return {.name = "image", .aliases = {"photo", "file", "filename", "path"}, .need = need};
-}
-inline Column DateColumn(Column::Need need) {
-  return {
-      .name = "date", .aliases = {"visit_date", "exam_date"}, .need = need, .kind = Column::kDate};
-}
-inline Column AxialLengthColumn(Column::Need need) {
-  return {.name = "axial_length_mm", .aliases = {"axial_length", "al", "al_mm"}, .need = need};
-}
+Column PatientColumn(Column::Need need);
+Column AgeColumn(Column::Need need);
+Column SexColumn(Column::Need need);
+Column EyeColumn(Column::Need need);
+Column ImageColumn(Column::Need need);
+Column DateColumn(Column::Need need);
+Column AxialLengthColumn(Column::Need need);
+
+// The optional column names[0] + suffix, where the suffix is "", "_od" or "_os". It also answers
+// to the other names, with the eye spelt either way on either side, and with or without `unit`.
+Column EyeMeasureColumn(const std::vector<std::string>& names, const std::string& suffix,
+                        const std::string& unit);
+
+std::vector<Column> Joined(const std::vector<std::vector<Column>>& lists);
 
 }  // namespace oculax

@@ -54,11 +54,15 @@ std::optional<std::string> Row::Text(std::string_view column) const {
                 "The row has {} cells under {} headings. A separator within a cell needs quotes.",
                 line_->cells.size(), table_->width_);
   }
+  std::string cell = Label(column);
+  return cell.empty() ? std::nullopt : std::optional(std::move(cell));
+}
+
+std::string Row::Label(std::string_view column) const {
   const auto position = table_->positions_.find(column);
-  if (position == table_->positions_.end() || position->second >= line_->cells.size())
-    return std::nullopt;
+  if (position == table_->positions_.end() || position->second >= line_->cells.size()) return "";
   const std::string_view cell = Trimmed(line_->cells[position->second]);
-  return MeansMissing(cell) ? std::nullopt : std::optional<std::string>(cell);
+  return std::string(MeansMissing(cell) ? "" : cell);
 }
 
 template <typename Parse>

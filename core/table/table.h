@@ -48,6 +48,9 @@ class Row {
 
   std::size_t number() const { return line_->number; }
 
+  // The cell, or "" if it is missing. It never throws, so it can name a row that cannot be read.
+  std::string Label(std::string_view column) const;
+
   std::optional<std::string> Text(std::string_view column) const;
   std::optional<double> Number(std::string_view column) const;
   // Also reads "plano", "DS" and a trailing "D".

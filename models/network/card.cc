@@ -174,9 +174,9 @@ Card ParseCard(std::string_view json) {
     Require(!card.name.empty() && !card.evidence.empty(),
             "name and evidence go into every reply, and may not be empty");
     ReadInput(root.at("input"), card);
-    const std::pair<double, double> ages = root.at("age_range_years");
-    Require(ages.first <= ages.second, "age_range_years must be [youngest, oldest]");
-    card.age_range_years = {.low = ages.first, .high = ages.second};
+    card.age_range_years = ToRange(root.at("age_range_years"));
+    Require(card.age_range_years.low <= card.age_range_years.high,
+            "age_range_years must be [youngest, oldest]");
     ReadHead(root.at("head"), card);
     card.training = root.value("training", Json::object()).dump();
     card.accuracy = root.value("accuracy", Json::object()).dump();

@@ -39,15 +39,11 @@ struct Mixed {
 
 double MixtureQuantile(const MixtureHead& head, const Mixed& mixed,
                        const ResidualQuantiles& residuals, double level) {
-  Range bracket{.low = 0, .high = 60};
-  while (bracket.high - bracket.low > 1e-7) {
-    const double length = std::midpoint(bracket.low, bracket.high);
-    const double below =
-        std::lerp(Interpolate<kMillimetres, kLevel>(residuals, length - mixed.ordinary_mm),
-                  NormalCdf((length - head.long_mean_mm) / head.long_sd_mm), mixed.probability);
-    (below < level ? bracket.low : bracket.high) = length;
-  }
-  return bracket.low;
+  const auto share_below = [&](double length) {
+    return std::lerp(Interpolate<kMillimetres, kLevel>(residuals, length - mixed.ordinary_mm),
+                     NormalCdf((length - head.long_mean_mm) / head.long_sd_mm), mixed.probability);
+  };
+  return Invert(share_below, level, {.low = 0, .high = 60});
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ GrpcServer::GrpcServer(const Services& services, const std::string& address) : a
   add("oculax.v1.Models", MakeModelsRpc(services));
   if (services.fundus != nullptr)
     add("oculax.v1.Fundus", MakeFundusRpc(*services.fundus, draining_.get_token()));
+  if (services.myopia != nullptr) add("oculax.v1.Myopia", MakeMyopiaRpc(*services.myopia));
   server_ = builder.BuildAndStart();
   if (!server_)
     throw Error(Code::kFailed,

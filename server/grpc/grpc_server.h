@@ -15,10 +15,12 @@ class Service;
 namespace oculax {
 
 class FundusService;
+class MyopiaService;
 
 // Those that are not null are served. They must outlive the server.
 struct Services {
   FundusService* fundus = nullptr;
+  MyopiaService* myopia = nullptr;
 };
 
 // Serves from construction, with health and reflection.

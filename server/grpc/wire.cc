@@ -52,22 +52,13 @@ v1::Model ToWire(const ModelIdentity& model) {
   return wire;
 }
 
-// On the wire, 0 means unspecified and the rest follow in our order.
 v1::Sex ToWire(std::optional<Sex> sex) {
-  return static_cast<v1::Sex>(sex ? static_cast<int>(*sex) + 1 : 0);
+  return sex ? WireEnum<v1::Sex>(*sex) : v1::SEX_UNSPECIFIED;
 }
 v1::Eye ToWire(std::optional<Eye> eye) {
-  return static_cast<v1::Eye>(eye ? static_cast<int>(*eye) + 1 : 0);
+  return eye ? WireEnum<v1::Eye>(*eye) : v1::EYE_UNSPECIFIED;
 }
 
-std::optional<Sex> FromWire(v1::Sex sex) {
-  if (CheckedEnum<int>("sex", sex, v1::Sex_MAX) == 0) return std::nullopt;
-  return sex == v1::SEX_MALE ? Sex::kMale : Sex::kFemale;
-}
-
-std::optional<Eye> FromWire(v1::Eye eye) {
-  if (CheckedEnum<int>("eye", eye, v1::Eye_MAX) == 0) return std::nullopt;
-  return eye == v1::EYE_OS ? Eye::kLeft : Eye::kRight;
-}
+std::optional<Sex> FromWire(v1::Sex sex) { return OptionalEnum<Sex>("sex", sex, v1::Sex_MAX); }
 
 }  // namespace oculax

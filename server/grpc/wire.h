@@ -18,13 +18,16 @@ constexpr const char* kReasonMetadataKey = "oculax-reason";
 grpc::Status ToStatus(const Error& error);
 Error FromStatus(const grpc::Status& status);
 
+inline void ThrowUnlessOk(const grpc::Status& status) {
+  if (!status.ok()) throw FromStatus(status);
+}
+
 v1::Refusal ToWire(const Error& error);
 v1::Model ToWire(const ModelIdentity& model);
 v1::Sex ToWire(std::optional<Sex> sex);
 v1::Eye ToWire(std::optional<Eye> eye);
 
 std::optional<Sex> FromWire(v1::Sex sex);
-std::optional<Eye> FromWire(v1::Eye eye);
 
 // A proto3 `optional` field.
 template <typename T>
@@ -38,6 +41,18 @@ Enum CheckedEnum(std::string_view field, int value, int highest) {
   if (value < 0 || value > highest)
     throw Error(Code::kInvalidInput, "{} has the unknown value {}.", field, value);
   return static_cast<Enum>(value);
+}
+
+// The same where the wire has an extra 0 for "unspecified", and the inverse.
+template <typename Enum>
+std::optional<Enum> OptionalEnum(std::string_view field, int value, int highest) {
+  return IfSet(CheckedEnum<int>(field, value, highest) > 0,
+               static_cast<Enum>(std::max(value - 1, 0)));
+}
+
+template <typename Wire, typename Enum>
+Wire WireEnum(Enum value) {
+  return static_cast<Wire>(static_cast<int>(value) + 1);
 }
 
 }  // namespace oculax

@@ -80,6 +80,21 @@ def import_model(folder, network, card):
     return folder / "model.pt"
 
 
+def wrap_model(folder, module, card):
+    module.save(folder / "theirs.pt")
+    (folder / "card.json").write_text(json.dumps(card))
+    run(
+        "model",
+        "wrap",
+        folder / "theirs.pt",
+        "--card",
+        folder / "card.json",
+        "--out",
+        folder / "model.pt",
+    )
+    return folder / "model.pt"
+
+
 @pytest.fixture(scope="session")
 def xception(tmp_path_factory):
     """A timm network with a linear head, and the model file imported from its weights."""

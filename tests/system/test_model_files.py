@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 import torch
-from conftest import import_model, make_card
+from conftest import import_model, make_card, wrap_model
 from harness import ROOT, STARTER, run, run_json, serve
 from photos import RETINA, explain, paper_cropped, predict, reason_for, retina, scaled
 from safetensors.torch import load_file, save_file
@@ -178,22 +178,11 @@ def test_a_foreign_module_predicts_and_explains(small, tmp_path, form):
         )
     else:
         module = torch.jit.trace(network, (scaled(crop), COVARIATES))
-    (torch.jit.freeze(module) if form == "frozen" else module).save(tmp_path / "theirs.pt")
-    assert (
-        "oculax model wrap"
-        in run("predict", RETINA, "--model", tmp_path / "theirs.pt", expect=1).stderr
-    )
-    (tmp_path / "c").write_text(json.dumps(make_card("foreign", 240, crop="paper")))
-    run(
-        "model",
-        "wrap",
-        tmp_path / "theirs.pt",
-        "--card",
-        tmp_path / "c",
-        "--out",
-        tmp_path / "m.pt",
-    )
-    with serve("--model", tmp_path / "m.pt") as server:
+    module = torch.jit.freeze(module.eval()) if form == "frozen" else module
+    model = wrap_model(tmp_path, module, make_card("foreign", 240, crop="paper"))
+    unwrapped = run("predict", RETINA, "--model", tmp_path / "theirs.pt", expect=1)
+    assert "oculax model wrap" in unwrapped.stderr
+    with serve("--model", model) as server:
         reply = explain(server, photo, steps=4)
     assert reply.axial_length_mm == pytest.approx(
         network(scaled(crop), COVARIATES).item(), abs=1e-3
@@ -213,18 +202,10 @@ class Constant(torch.nn.Module):
 
 @pytest.mark.parametrize("value", [17.9, 38.1])
 def test_an_implausible_estimate_is_withheld(tmp_path, value):
-    torch.jit.script(Constant(value)).save(tmp_path / "theirs.pt")
-    (tmp_path / "c").write_text(json.dumps(make_card("foreign", covariates=[])))
-    run(
-        "model",
-        "wrap",
-        tmp_path / "theirs.pt",
-        "--card",
-        tmp_path / "c",
-        "--out",
-        tmp_path / "m.pt",
+    model = wrap_model(
+        tmp_path, torch.jit.script(Constant(value)), make_card("foreign", covariates=[])
     )
-    with serve("--model", tmp_path / "m.pt") as server:
+    with serve("--model", model) as server:
         assert (
             reason_for(predict, server, retina(300), age_years=None, sex=None)
             == "IMPLAUSIBLE_ESTIMATE"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 import torch
-from conftest import import_model, make_card
+from conftest import make_card, wrap_model
 from harness import serve
 from photos import (
     RETINA,
@@ -66,6 +66,9 @@ LOSSLESS = {
     "rgba tiff": lambda: encoded(PHOTO.convert("RGBA"), "TIFF"),
     "16-bit png": lambda: deep_png(PIXELS.astype("u2") * 257),
     "16-bit tiff": lambda: tiff(PIXELS.astype("u2") * 257),
+    "planar 16-bit tiff": lambda: tiff(
+        PIXELS.astype("u2").transpose(2, 0, 1) * 257, planarconfig="separate"
+    ),
     "12 bits in png": lambda: deep_png(PIXELS.astype("u2") << 4),
     "12 bits in tiff": lambda: tiff((PIXELS * (4095 / 255)).round().astype("u2")),
     "black border": lambda: encoded(ImageOps.expand(PHOTO, (200, 40, 30, 90))),
@@ -107,23 +110,33 @@ def test_exif_orientation_is_applied(small_server, kind, orientation):
     assert predict(small_server, stored) == predict(small_server, upright)
 
 
-def test_the_papers_crop_is_antialiased(small, tmp_path):
-    network, _ = small
-    model = import_model(tmp_path, network, make_card("resnet18", 96, crop="paper"))
+class Roughness(torch.nn.Module):
+    """20 plus the mean step between rows, in levels, within the middle of the image."""
+
+    def forward(self, image):
+        return 20 + 127.5 * image[:, :, 60:240, 60:240].diff(dim=2).abs().mean((1, 2, 3))
+
+
+@pytest.mark.parametrize("crop", ["paper", "field"])
+def test_the_resize_is_antialiased(tmp_path, crop):
+    model = wrap_model(
+        tmp_path, torch.jit.script(Roughness()), make_card("foreign", crop=crop, covariates=[])
+    )
     photo = np.array(ImageOps.expand(retina(1824), (456, 0)), dtype=int)
     photo[::2] += 20 * (photo[::2] > 20)  # Stripes that sampling would turn into broad bands.
     photo = Image.fromarray(photo.clip(0, 255).astype("u1"))
     with serve("--model", model) as server:
         reply = predict(server, photo)
-    assert (reply.crop.left, reply.crop.top, reply.crop.width) == (548, 92, 1640)
-
-    def through_pillow(method):
-        image = photo.crop((548, 92, 2188, 1732)).resize((96, 96), method)
-        return network(scaled(image), torch.tensor([[-0.5, 1.0]])).item()
-
-    error = abs(reply.axial_length_mm - through_pillow(Image.BOX))
-    assert error < 0.05
-    assert error < abs(reply.axial_length_mm - through_pillow(Image.NEAREST)) / 3
+    box = reply.crop
+    if crop == "paper":
+        assert (box.left, box.top, box.width, box.height) == (548, 92, 1640, 1640)
+    square = photo.crop((box.left, box.top, box.left + box.width, box.top + box.height))
+    averaged, sampled = (
+        Roughness()(scaled(square.resize((300, 300), method))).item()
+        for method in (Image.BOX, Image.NEAREST)
+    )
+    assert reply.axial_length_mm < averaged + 0.1
+    assert sampled > averaged + 0.5
 
 
 @pytest.mark.parametrize("frame", [(-300, -20, 700, 900), (0, 70, 600, 530), (50, 90, 560, 520)])

@@ -105,7 +105,7 @@ LinearFit FitOrdinaryEyes(const Eyes& eyes, Card& card) {
   card.covariates = {.order = {Covariate::kAge, Covariate::kSex},
                      .age_mean_years = Mean(ages),
                      .age_sd_years = StandardDeviation(ages)};
-  card.age_range_years = {.low = std::ranges::min(ages), .high = std::ranges::max(ages)};
+  card.age_range_years = RangeOf(ages);
   Matrix covariates;
   for (const CohortEye& eye : eyes) {
     const std::vector<float> row = card.covariates.Encode(eye.patient);

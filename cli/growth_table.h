@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/table/table.h"
+#include "service/elongation.h"
+
+namespace oculax {
+
+// The rows about one eye of one child.
+struct EyeRows {
+  std::string patient_id;
+  std::vector<const Row*> rows;
+};
+
+std::vector<Column> GrowthColumns();
+
+// In order of first appearance. Rows go together if they share `patient_id` and `eye` in a table
+// with `axial_length_mm`; otherwise each stands alone.
+std::vector<EyeRows> GroupByEye(const Table& table);
+
+// The earliest usable refraction is the baseline, and every row may add a length and a treatment.
+ElongationRequest ReadGrowth(const EyeRows& eye);
+
+// Adds a length at the request's age and one at its `to_age_years`.
+void AddStartAndEnd(ElongationRequest& request, std::optional<double> start_mm,
+                    std::optional<double> end_mm, LengthSource source);
+
+}  // namespace oculax

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace oculax {
+
+// What every reply says about the model behind it.
+struct ModelIdentity {
+  std::string name;
+  std::string sha256;  // Of its file.
+  std::string evidence;
+};
+
+}  // namespace oculax

@@ -1,0 +1,55 @@
+#include "models/myopia/growth_references.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "core/files.h"
+#include "core/statistics.h"
+
+namespace oculax {
+
+GrowthReferences::GrowthReferences(const std::filesystem::path& path) {
+  ReadJson(ReadFile(path, kMiB), "The growth references", [&](const Json& root) {
+    const Json& emmetropes = root.at("emmetropes");
+    deficit_mm_ = emmetropes.at("deficit_mm");
+    decay_per_year_ = emmetropes.at("decay_per_year");
+    emmetrope_ages_ = ToRange(emmetropes.at("age_years"));
+    emmetrope_source_ = emmetropes.at("source");
+    for (const Json& stored : root.at("centiles")) {
+      populations_.push_back({.name = stored.at("population"),
+                              .source = stored.at("source"),
+                              .ages = ToRange(stored.at("age_years")),
+                              .z = ToRange(stored.at("z")),
+                              .length = Polynomial::FromJson(stored.at("length_mm"))});
+    }
+  });
+}
+
+double GrowthReferences::EmmetropeRateAt(double age_years) const {
+  return deficit_mm_ * decay_per_year_ * std::exp(-decay_per_year_ * age_years);
+}
+
+double GrowthReferences::EmmetropeGrowthBetween(double from_age_years, double to_age_years) const {
+  return (EmmetropeRateAt(from_age_years) - EmmetropeRateAt(to_age_years)) / decay_per_year_;
+}
+
+std::vector<Centile> GrowthReferences::Centiles(double age_years, Sex sex,
+                                                double axial_length_mm) const {
+  std::vector<Centile> centiles;
+  for (const Population& population : populations_) {
+    if (!population.ages.Contains(age_years)) continue;
+    const Polynomial by_z =
+        population.length.AlongFirst(std::array{0.0, age_years, sex == Sex::kMale ? 1.0 : 0.0});
+    const auto length_at = [&](double z) { return by_z({&z, 1}); };
+    Centile& centile = centiles.emplace_back(
+        Centile{.population = population.name,
+                .source = population.source,
+                .centile = 100 * NormalCdf(Invert(length_at, axial_length_mm, population.z)),
+                .median_mm = length_at(0)});
+    if (axial_length_mm < length_at(population.z.low)) centile.position = Centile::kBelow;
+    if (axial_length_mm > length_at(population.z.high)) centile.position = Centile::kAbove;
+  }
+  return centiles;
+}
+
+}  // namespace oculax

@@ -1,0 +1,36 @@
+#include "models/myopia/lens_power.h"
+
+#include <cmath>
+
+namespace oculax {
+namespace {
+
+constexpr double kIndexTimes1000 = 1336;  // Of aqueous and vitreous; lengths are in mm.
+// How far behind the lens's front surface each method puts its thin lens.
+constexpr double kBennettRabbettsOffsetMm = 2.230;
+constexpr double kStenstromOffsetMm = 2.145;
+
+double RefractionAtCornea(const EyeOptics& eye) {
+  return eye.ser_d / (1 - (eye.vertex_mm / 1000 * eye.ser_d));
+}
+
+}  // namespace
+
+double BennettRabbettsLensPower(const EyeOptics& eye) {
+  const double depth = eye.acd_mm + kBennettRabbettsOffsetMm;
+  const double vergence_in =
+      kIndexTimes1000 / ((kIndexTimes1000 / (RefractionAtCornea(eye) + eye.k_mean_d)) - depth);
+  return (kIndexTimes1000 / (eye.axial_length_mm - depth)) - vergence_in;
+}
+
+double ModifiedStenstromLensPower(const EyeOptics& eye) {
+  const double depth = eye.acd_mm + kStenstromOffsetMm;
+  const double behind = eye.axial_length_mm - depth;
+  const double refraction = RefractionAtCornea(eye);
+  const double b = kIndexTimes1000 - (behind * refraction) - (depth * eye.k_mean_d);
+  const double whole_eye =
+      (b + std::sqrt((b * b) - (4 * behind * refraction * depth * eye.k_mean_d))) / (2 * behind);
+  return kIndexTimes1000 * (whole_eye - eye.k_mean_d) / (kIndexTimes1000 - (eye.k_mean_d * depth));
+}
+
+}  // namespace oculax

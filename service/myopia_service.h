@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "service/admission.h"
+#include "service/call.h"
+#include "service/elongation.h"
+#include "service/risk.h"
+#include "service/worker_pool.h"
+
+namespace oculax {
+
+constexpr std::size_t kMaxMyopiaBatch = 10'000;
+
+// Empty paths take the starters.
+struct MyopiaModelFiles {
+  std::filesystem::path risk;
+  std::filesystem::path elongation;
+};
+
+// The tabular use cases. Thread-safe.
+class MyopiaService {
+ public:
+  explicit MyopiaService(const MyopiaModelFiles& files);
+
+  RiskAnswer AssessRisk(RiskRequest request) const {
+    return oculax::AssessRisk(risk_, std::move(request));
+  }
+  ElongationAnswer EstimateElongation(ElongationRequest request) const {
+    return oculax::EstimateElongation(elongation_, references_, std::move(request));
+  }
+
+  // Calls `answer_item` for each index below `count` on one of the service's threads, within the
+  // limits on a batch and on the queue, and while the caller waits.
+  void RunBatch(std::size_t count, const Call& call, std::function<void(std::size_t)> answer_item,
+                const Done<std::monostate>& done);
+
+  const RiskModel& risk_model() const { return risk_; }
+  const ElongationModel& elongation_model() const { return elongation_; }
+  const GrowthReferences& references() const { return references_; }
+
+ private:
+  RiskModel risk_;
+  ElongationModel elongation_;
+  GrowthReferences references_;
+  Admission batches_;
+  WorkerPool workers_;
+};
+
+}  // namespace oculax

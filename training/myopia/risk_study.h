@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "training/metrics.h"
+#include "training/myopia/risk_cohort.h"
+#include "training/myopia/risk_procedure.h"
+
+namespace oculax {
+
+constexpr const char* kChosenInsideFolds = "chosen_inside_the_folds";
+
+// One learner, or the choice among them, on the patients of every test fold.
+struct Validation {
+  std::string name;
+  std::vector<ClassificationMetrics> folds;
+  Scored pooled;  // Probabilities.
+};
+
+struct HorizonStudy {
+  Horizon horizon = Horizon::kEver;
+  const RiskData* data = nullptr;
+  std::vector<Validation> validations;  // The last is the choice.
+  FittedProcedure final_fit;            // On all of the data.
+};
+
+struct RiskStudy {
+  std::vector<HorizonStudy> horizons;
+  std::map<Horizon, std::string> skipped;  // With the reason.
+};
+
+// `cohort` must outlive the result.
+RiskStudy StudyRisk(const RiskCohort& cohort, const RiskTrainingOptions& options);
+
+// Builds the cohort, validates, fits, and writes the model and its report.
+StudyOutput TrainRisk(const RiskTrainingOptions& options);
+
+}  // namespace oculax

@@ -39,7 +39,7 @@ def run_json(*arguments: object, expect: int = 0) -> list[Any]:
 def _compile_protos() -> None:
     out = ROOT / "build/python"
     out.mkdir(exist_ok=True)
-    protos = [str(path) for path in (ROOT / "proto").rglob("*.proto")]
+    protos = [str(path) for path in (ROOT / "proto/oculax").rglob("*.proto")]
     flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
     if protoc.main(["protoc", *flags, *protos]) != 0:
         raise RuntimeError("protoc failed")

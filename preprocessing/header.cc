@@ -98,6 +98,15 @@ PhotoHeader TiffHeader(std::string_view bytes) {
     throw Error(Code::kUnsupportedFormat, "The TIFF has {} bits a sample; at most 16 are read.",
                 bits);
   }
+  std::uint16_t layout = PLANARCONFIG_CONTIG;
+  std::uint16_t samples = 1;
+  TIFFGetField(tiff.get(), TIFFTAG_PLANARCONFIG, &layout);
+  TIFFGetField(tiff.get(), TIFFTAG_SAMPLESPERPIXEL, &samples);
+  if (bits > 8 && samples > 1 && layout == PLANARCONFIG_SEPARATE) {  // OpenCV would scramble it.
+    throw Error(
+        Code::kUnsupportedFormat,
+        "The TIFF stores 16-bit colours in separate planes. Save it interleaved, or as PNG.");
+  }
   // A file stored as one strip is unpacked whole before it is copied.
   return {.format = PhotoFormat::kTiff,
           .width = width,

@@ -1,10 +1,11 @@
 set(protos oculax/v1/common.proto oculax/v1/fundus.proto oculax/v1/models.proto
-           oculax/v1/myopia.proto)
+           oculax/v1/myopia.proto grpc/health/v1/health.proto)
 list(TRANSFORM protos REPLACE "\\.proto$" "" OUTPUT_VARIABLE stems)
 foreach(suffix IN ITEMS .pb.cc .pb.h .grpc.pb.cc .grpc.pb.h)
   list(TRANSFORM stems APPEND ${suffix} OUTPUT_VARIABLE files)
   list(APPEND generated ${files})
 endforeach()
+list(FILTER generated EXCLUDE REGEX "health\\.grpc|common\\.grpc")  # Neither needs stubs.
 list(TRANSFORM generated PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
 
 add_custom_command(OUTPUT ${generated}

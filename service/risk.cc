@@ -23,7 +23,7 @@ void Score(const HorizonModel& model, const Visit& visit, HorizonRisk& risk,
     risk.contributions.push_back(
         {.input = read.name(), .value = row.back(), .imputed = std::isnan(given)});
     if (std::isnan(given)) {
-      NoteOnce(notes, "Missing inputs took the training cohort's median.");
+      NoteOnce(notes, "Missing inputs took the training cohort's mean.");
     } else if (!seen.Contains(given) && read.name() != "age") {
       NoteOnce(notes, read.name() +
                           " is outside the training cohort's range, so the risk is extrapolated.");
@@ -70,6 +70,10 @@ RiskAnswer AssessRisk(const RiskModel& model, RiskRequest request) {
   Visit& visit = request.visit;
   visit.conditions.Require();
   CheckVisit(visit);
+  for (const auto& [name, value] : visit.extra_inputs) {
+    if (!model.ExtraInputs().contains(name))
+      throw Error(Code::kInvalidInput, "The model has no extra input {}.", Quoted(name));
+  }
   RiskAnswer answer{.notes = {visit.conditions.Basis()}};
   for (std::size_t eye = 0; eye < 2; ++eye) {
     Refraction& refraction = visit.eyes.at(eye).refraction;

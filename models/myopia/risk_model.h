@@ -42,7 +42,7 @@ struct Classifier {
 
 struct RiskInput {
   VisitInput read;
-  double fill = 0;  // The training median, for when it is missing.
+  double fill = 0;  // The training mean, for when it is missing.
   Range seen;
 };
 

@@ -153,7 +153,9 @@ Visit ReadVisit(const Row& row, const VisitTableOptions& options) {
       visit.eyes.at(eye).acuity_logmar = ToLogMar("acuity" + suffix, *acuity, options.acuity);
   }
   for (const std::string& name : options.extra_inputs) {
-    if (const auto value = row.Number(name)) visit.extra_inputs[name] = *value;
+    const std::optional<double> value =
+        ParseNumber(row.Label(name)) ? row.Number(name) : std::optional<double>(row.YesNo(name));
+    if (value) visit.extra_inputs[name] = *value;
   }
   return visit;
 }

@@ -8,6 +8,7 @@
 #include <grpcpp/server_builder.h>
 
 #include "core/error.h"
+#include "grpc/health/v1/health.pb.h"
 #include "preprocessing/photo.h"
 #include "server/grpc/rpc_services.h"
 
@@ -30,6 +31,7 @@ grpc::ChannelArguments ClientArguments() {
 
 GrpcServer::GrpcServer(const Services& services, const std::string& address) : address_(address) {
   grpc::EnableDefaultHealthCheckService(true);
+  google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
   if (!address.empty()) grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);

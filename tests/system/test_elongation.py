@@ -261,7 +261,7 @@ def test_lens_power_brings_a_traced_ray_to_the_retina(ser, length, vertex):
         optimize.brentq(height_at_retina, 0, 50, args=3.33 + 2.230), abs=1e-6
     )
     assert reply["lens_power_modified_stenstrom_d"] == pytest.approx(
-        optimize.brentq(height_at_retina, 0, 50, args=3.33 + 2.145), abs=0.05
+        optimize.brentq(height_at_retina, 0, 50, args=3.33 + 2.145), abs=1e-4
     )
 
 

@@ -66,9 +66,6 @@ LOSSLESS = {
     "rgba tiff": lambda: encoded(PHOTO.convert("RGBA"), "TIFF"),
     "16-bit png": lambda: deep_png(PIXELS.astype("u2") * 257),
     "16-bit tiff": lambda: tiff(PIXELS.astype("u2") * 257),
-    "planar 16-bit tiff": lambda: tiff(
-        PIXELS.astype("u2").transpose(2, 0, 1) * 257, planarconfig="separate"
-    ),
     "12 bits in png": lambda: deep_png(PIXELS.astype("u2") << 4),
     "12 bits in tiff": lambda: tiff((PIXELS * (4095 / 255)).round().astype("u2")),
     "black border": lambda: encoded(ImageOps.expand(PHOTO, (200, 40, 30, 90))),
@@ -180,6 +177,10 @@ BLACK = Image.new("L", PHOTO.size)
 REFUSED = {
     "nothing": ("MISSING_INPUT", lambda: b""),
     "pdf": ("UNSUPPORTED_FORMAT", lambda: b"%PDF-1.7\n" * 100),
+    "planar 16-bit tiff": (
+        "UNSUPPORTED_FORMAT",
+        lambda: tiff(PIXELS.astype("u2").transpose(2, 0, 1) * 257, planarconfig="separate"),
+    ),
     "float tiff": ("UNSUPPORTED_FORMAT", lambda: tiff(PIXELS.astype("f4"))),
     "half a jpeg, closed": ("TRUNCATED", lambda: RETINA.read_bytes()[:100_000] + b"\xff\xd9"),
     "png of too few rows": ("CORRUPT", lambda: png(600, 600, 8, [bytes(1800)] * 10)),

@@ -225,7 +225,8 @@ def test_a_trained_model_serves_three_horizons_and_explains_them(trained, small)
         log_odds = risk.baseline_log_odds + sum(part.log_odds for part in risk.contributions)
         assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(risk.probability)
         assert risk.above_threshold
-        assert risk.contributions[0].input.startswith("ser_")
+        raised = {part.input for part in risk.contributions if part.log_odds > 0.2}
+        assert {"eye_history", "ser_more_myopic_eye"} <= raised
         assert {part.input for part in risk.contributions if part.imputed} >= {
             "acuity_od",
             "amblyopia",
@@ -257,7 +258,8 @@ def test_short_follow_up_does_not_bias_the_one_year_risk(trained):
     )
     assert first_visits == table.patient_id.nunique()
     for learner in report["horizons"]["one_year"]["importance"].values():
-        assert learner["ranking"][0][0].startswith("ser_")
+        top = [name for name, _ in learner["ranking"][:3]]
+        assert all(name.startswith("ser_") or name == "eye_history" for name in top)
         assert {"ser_od", "ser_os"} <= set(learner["kept"])
 
 
@@ -343,7 +345,7 @@ def test_the_starter_is_what_its_recipe_gives_on_orinda(data, tmp_path):
     assert chosen["mean_risk"] == pytest.approx(81 / 618, abs=0.02)
 
     table = pd.read_csv(data / "tables/orinda_myopia.csv")
-    x = np.column_stack([table.age, 1 - table.female, table.spheq])
+    x = np.column_stack([table.age, 1 - table.female, table.spheq, table.mommy, table.dadmy])
     scaler = StandardScaler().fit(x)
     fits = [
         LogisticRegression(C=1 / penalty, tol=1e-9).fit(scaler.transform(x), table.myopic)
@@ -360,10 +362,23 @@ def test_the_starter_is_what_its_recipe_gives_on_orinda(data, tmp_path):
 )
 def test_trees_match_scikit_learns_on_orinda(data, tmp_path, extra):
     path = data / "tables/orinda_myopia.csv"
-    subprocess.run(
-        [FIT_STARTER, path, tmp_path / "risk.json", *([f"--extra-input={extra}"] if extra else [])],
-        check=True,
-        capture_output=True,
+    columns = (
+        "--column=ser_od=spheq",
+        "--column=sex=female",
+        "--male-code=0",
+        *([f"--extra-input={extra}"] if extra else []),
+    )
+    run(
+        "train",
+        "risk",
+        "--cohort",
+        path,
+        "--out",
+        tmp_path / "risk.json",
+        "--outcome=myopic",
+        "--horizon=five_years",
+        "--repeats=5",
+        *columns,
     )
     ours = json.loads((tmp_path / "risk.json").read_text())["horizons"]["five_years"]["validation"]
     table = pd.read_csv(path)
@@ -379,12 +394,16 @@ def test_trees_match_scikit_learns_on_orinda(data, tmp_path, extra):
         ).mean()
         print(f"{name}: {ours[name]['auc']} against {theirs:.4f}")
         assert ours[name]["auc"] >= theirs - 0.02
-    if extra:
-        arguments = ("risk", *CHILD, "--ser-od=0.5", "--model", tmp_path / "risk.json")
-        none, both = (
-            horizons(
-                run_json(*arguments, f"--extra-input=mommy={n}", f"--extra-input=dadmy={n}")[0]
-            )
-            for n in (0, 1)
-        )
-        assert both["five_years"]["probability"] > none["five_years"]["probability"]
+
+
+def test_the_starter_takes_the_parents_myopia_if_it_is_given(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "age,sex,ser_od,Myopic mother,Myopic father\n7,F,0.5,no,0\n7,F,0.5,,\n7,F,0.5,yes,1\n"
+    )
+    risks = [horizons(reply)["five_years"] for reply in run_json("risk", tmp_path / "t.csv")]
+    assert risks[0]["probability"] < risks[1]["probability"] < risks[2]["probability"]
+    arguments = ("risk", *CHILD, "--ser-od=0.5", "--extra-input=myopic_mother=1")
+    assert (
+        horizons(run_json(*arguments, "--extra-input=myopic_father=1")[0])["five_years"] == risks[2]
+    )
+    assert "no extra input" in run(*arguments, "--extra-input=mum=1", expect=3).stdout

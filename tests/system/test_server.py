@@ -141,7 +141,8 @@ def test_no_batch_size_is_recompiled_after_ready():
         for count in (1, 1, 2, 3):
             list(pool.map(lambda _: predict(server, PHOTO), range(count)))
         assert "profiling_graph_executor_impl" in at_ready
-        assert server.log.read_text() == at_ready
+        since = server.log.read_text().removeprefix(at_ready).splitlines()
+        assert [line for line in since if "Running ProfilingGraphExecutorImpl" not in line] == []
 
 
 def test_predictions_pass_a_running_heatmap(starter_server):

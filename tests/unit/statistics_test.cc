@@ -126,14 +126,15 @@ TEST(OneYearOutcomes, RecoverTheTrueRiskUnderAnyVisitPattern) {
       for (double time = 0;
            !child.first_myopic && (time == 0 || !std::bernoulli_distribution(dropout)(random));) {
         time += std::uniform_real_distribution(gaps.low, gaps.high)(random);
-        (time > onset ? child.first_myopic.emplace() : child.last_clear) = time;
+        (time > onset ? child.first_myopic.emplace() : child.last_clear) =
+            static_cast<int>(time * kDaysInYear);
       }
     }
     double onsets = 0;
     double total = 0;
-    for (const auto [chance, weight] : OneYearOutcomes(follow_ups)) {
-      onsets += chance * weight;
-      total += weight;
+    for (const auto [onset, clear] : WeighOneYearOutcomes(follow_ups)) {
+      onsets += onset;
+      total += onset + clear;
     }
     EXPECT_NEAR(onsets / total, kRisk, 0.005) << gaps.low;
   }

@@ -1,50 +1,48 @@
 #include "training/myopia/follow_up.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
 namespace oculax {
 namespace {
 
-// For each time at which children were last seen, the chance of being seen again after it.
-std::map<double, double> ChanceOfStaying(std::span<const FollowUp> follow_ups) {
-  struct Departures {
-    double myopic = 0;
-    double lost = 0;
-  };
-  std::map<double, Departures> times;
-  for (const auto& [last_clear, first_myopic] : follow_ups)
-    ++(first_myopic ? times[*first_myopic].myopic : times[last_clear].lost);
-  std::map<double, double> staying;
-  auto followed = static_cast<double>(follow_ups.size());
-  double chance = 1;
-  for (const auto& [time, left] : times) {
-    followed -= left.myopic;
-    if (left.lost > 0) chance *= 1 - (left.lost / followed);
-    followed -= left.lost;
-    staying[time] = chance;
+using ByDay = std::array<double, kDaysInYear + 1>;
+
+// For each day, the inverse of the chance that a child who is still clear has not been lost before
+// it.
+ByDay WeightsOfStaying(std::span<const FollowUp> follow_ups) {
+  ByDay lost{};
+  ByDay onsets{};
+  for (const auto& [last_clear, first_myopic] : follow_ups) {
+    if (!first_myopic && last_clear < kDaysInYear) ++lost.at(last_clear);
+    for (int day = last_clear + 1; day <= std::min(first_myopic.value_or(0), kDaysInYear); ++day) {
+      onsets.at(day) += 1.0 / (*first_myopic - last_clear);
+    }
   }
-  return staying;
+  ByDay weights{1};
+  auto followed = static_cast<double>(follow_ups.size());
+  for (int day = 0; day < kDaysInYear; ++day) {
+    const double still_clear = followed - onsets.at(day);
+    followed = still_clear - lost.at(day);
+    weights.at(day + 1) = weights.at(day) * (followed > 1e-6 ? still_clear / followed : 1);
+  }
+  return weights;
 }
 
 }  // namespace
 
-std::vector<OneYearOutcome> OneYearOutcomes(std::span<const FollowUp> follow_ups) {
-  const std::map<double, double> staying = ChanceOfStaying(follow_ups);
-  const auto weight_at = [&](double time) {
-    const auto at_or_after = staying.lower_bound(time);
-    return at_or_after == staying.begin() ? 1 : 1 / std::prev(at_or_after)->second;
-  };
-  std::vector<OneYearOutcome> outcomes;
+std::vector<OneYearWeights> WeighOneYearOutcomes(std::span<const FollowUp> follow_ups) {
+  const ByDay staying = WeightsOfStaying(follow_ups);
+  std::vector<OneYearWeights> outcomes;
   for (const auto& [last_clear, first_myopic] : follow_ups) {
-    if (last_clear >= 1) {
-      outcomes.push_back({.chance = 0, .weight = weight_at(1)});
+    OneYearWeights& weights = outcomes.emplace_back();
+    if (last_clear >= kDaysInYear) {
+      weights.clear = staying.back();
     } else if (first_myopic) {
-      const double known_by = std::min(*first_myopic, 1.0);
-      outcomes.push_back({.chance = (known_by - last_clear) / (*first_myopic - last_clear),
-                          .weight = weight_at(known_by)});
-    } else {
-      outcomes.emplace_back();
+      const double per_day = 1.0 / (*first_myopic - last_clear);
+      for (int day = last_clear + 1; day <= std::min(*first_myopic, kDaysInYear); ++day)
+        weights.onset += per_day * staying.at(day);
+      weights.clear = per_day * std::max(0, *first_myopic - kDaysInYear) * staying.back();
     }
   }
   return outcomes;

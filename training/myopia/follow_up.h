@@ -6,20 +6,24 @@
 
 namespace oculax {
 
-// What the later visits showed, in years from one visit.
+constexpr int kDaysInYear = 365;
+
+// What the later visits showed, in days from one visit.
 struct FollowUp {
-  double last_clear = 0;  // The last at which the child was not myopic.
-  std::optional<double> first_myopic;
+  int last_clear = 0;  // The last at which the child was not myopic.
+  std::optional<int> first_myopic;
 };
 
-struct OneYearOutcome {
-  double chance = 0;  // That onset came within the year.
-  double weight = 0;  // 0 where nothing is known.
+// How much a visit counts as an onset within the year, and as none. Both are 0 if nothing is known.
+struct OneYearWeights {
+  double onset = 0;
+  double clear = 0;
 };
 
-// An onset between two visits on either side of the year's end is spread evenly between them.
-// Children lost within the year drop out, and those who stayed as long count for them: each
-// weighs the inverse of its Kaplan-Meier chance of being followed that far.
-std::vector<OneYearOutcome> OneYearOutcomes(std::span<const FollowUp> follow_ups);
+// An onset is spread evenly over the days between the two visits that bracket it. A child lost
+// within the year drops out, and passes its weight to those still clear on that day, as in
+// Kaplan and Meier's estimator. Dating the onset at the visit that found it would overstate the
+// risk.
+std::vector<OneYearWeights> WeighOneYearOutcomes(std::span<const FollowUp> follow_ups);
 
 }  // namespace oculax

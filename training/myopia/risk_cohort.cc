@@ -10,7 +10,6 @@ namespace oculax {
 namespace {
 
 constexpr std::chrono::days kCarryLimit{92};
-constexpr double kDaysInYear = 365;  // So that a visit on the anniversary completes the year.
 
 struct Record {
   Date date;
@@ -167,8 +166,8 @@ std::map<Horizon, RiskData> LabelByVisits(const std::vector<History>& histories,
     const Record& last_clear =
         *std::find_if(history.rbegin() + (onset ? 1 : 0), history.rend(), observed);
     for (auto visit = history.begin(); visit != history.end() - (onset ? 1 : 0); ++visit) {
-      const auto years_to = [&](const Record& later) {
-        return static_cast<double>((later.date - visit->date).count()) / kDaysInYear;
+      const auto days_to = [&](const Record& later) {
+        return static_cast<int>((later.date - visit->date).count());
       };
       const auto next = std::find_if(visit + 1, history.end(), observed);
       if (next == history.end()) continue;
@@ -178,19 +177,18 @@ std::map<Horizon, RiskData> LabelByVisits(const std::vector<History>& histories,
       if (recipe == Recipe::kDefault) {
         awaiting_year.Append(row, 0, 0, patient);
         follow_ups.push_back(
-            {.last_clear = std::max(0.0, years_to(last_clear)),
-             .first_myopic = onset ? std::optional(years_to(history.back())) : std::nullopt});
-      } else if (years_to(*next) < 1) {
-        data[Horizon::kOneYear].Append(row, onset && years_to(history.back()) < 1 ? 1 : 0, 1,
-                                       patient);
+            {.last_clear = std::max(0, days_to(last_clear)),
+             .first_myopic = onset ? std::optional(days_to(history.back())) : std::nullopt});
+      } else if (days_to(*next) < kDaysInYear) {
+        data[Horizon::kOneYear].Append(row, onset && days_to(history.back()) < kDaysInYear ? 1 : 0,
+                                       1, patient);
       }
     }
   }
-  const std::vector<OneYearOutcome> outcomes = OneYearOutcomes(follow_ups);
+  const std::vector<OneYearWeights> outcomes = WeighOneYearOutcomes(follow_ups);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     for (const double label : {0, 1}) {
-      const double weight =
-          outcomes[i].weight * (label == 1 ? outcomes[i].chance : 1 - outcomes[i].chance);
+      const double weight = label == 1 ? outcomes[i].onset : outcomes[i].clear;
       if (weight > 0)
         data[Horizon::kOneYear].Append(awaiting_year.inputs[i], label, weight,
                                        awaiting_year.patients[i]);

@@ -63,14 +63,14 @@ Matrix PickColumns(const Matrix& matrix, const Indices& columns) {
   return picked;
 }
 
-std::vector<double> Medians(const Matrix& inputs) {
-  std::vector<double> medians;
+std::vector<double> MeansOfPresent(const Matrix& inputs) {
+  std::vector<double> means;
   for (std::size_t column = 0; column < inputs.columns; ++column) {
     std::vector<double> present = inputs.Column(column);
     std::erase_if(present, [](double value) { return std::isnan(value); });
-    medians.push_back(present.empty() ? 0 : Quantile(std::move(present), 0.5));
+    means.push_back(present.empty() ? 0 : Mean(present));
   }
-  return medians;
+  return means;
 }
 
 Matrix Filled(Matrix inputs, const std::vector<double>& fills) {

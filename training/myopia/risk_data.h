@@ -23,7 +23,7 @@ RiskData Pick(const RiskData& data, const Indices& rows);
 Matrix PickColumns(const Matrix& matrix, const Indices& columns);
 
 // Of each column's values that are not missing; 0 if all are.
-std::vector<double> Medians(const Matrix& inputs);
+std::vector<double> MeansOfPresent(const Matrix& inputs);
 Matrix Filled(Matrix inputs, const std::vector<double>& fills);
 
 struct Scaling {

@@ -168,7 +168,7 @@ std::vector<double> FittedProcedure::Probabilities(const Candidate& candidate,
 
 FittedProcedure FitProcedure(RiskData data, const std::vector<std::string>& input_names,
                              Recipe recipe, std::uint64_t seed) {
-  FittedProcedure fitted{.fills = Medians(data.inputs)};
+  FittedProcedure fitted{.fills = MeansOfPresent(data.inputs)};
   data.inputs = Filled(std::move(data.inputs), fitted.fills);
   const std::vector<int> folds = GroupedFolds(data.patients, data.labels, kInnerFolds, seed);
   std::vector<Split> inner;

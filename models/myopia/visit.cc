@@ -153,9 +153,11 @@ Visit ReadVisit(const Row& row, const VisitTableOptions& options) {
       visit.eyes.at(eye).acuity_logmar = ToLogMar("acuity" + suffix, *acuity, options.acuity);
   }
   for (const std::string& name : options.extra_inputs) {
-    const std::optional<double> value =
-        ParseNumber(row.Label(name)) ? row.Number(name) : std::optional<double>(row.YesNo(name));
-    if (value) visit.extra_inputs[name] = *value;
+    if (const auto number = ParseNumber(row.Label(name))) {
+      visit.extra_inputs[name] = *number;
+    } else if (const auto answer = row.YesNo(name)) {
+      visit.extra_inputs[name] = *answer ? 1 : 0;
+    }
   }
   return visit;
 }

@@ -175,10 +175,11 @@ FittedProcedure FitProcedure(RiskData data, const std::vector<std::string>& inpu
   for (int fold = 0; fold < kInnerFolds; ++fold) {
     const RiskData training = Pick(data, RowsOutside(folds, fold));
     inner.push_back({.training = training,
-                     .oversampled = Oversampled(training, seed),
+                     .oversampled = Oversampled(training, recipe == Recipe::kDefault, seed),
                      .held_out = Pick(data, RowsIn(folds, fold))});
   }
-  const Split whole{.training = data, .oversampled = Oversampled(data, seed)};
+  const Split whole{.training = data,
+                    .oversampled = Oversampled(data, recipe == Recipe::kDefault, seed)};
   const double onsets_in_fold = static_cast<double>(data.PositivePatients()) / kInnerFolds;
   const auto compared = std::span(inner).first(static_cast<std::size_t>(
       std::min<double>(kInnerFolds, std::ceil(kOnsetsToCompare / onsets_in_fold))));

@@ -3,9 +3,11 @@
 
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/photo_list.h"
 #include "core/error.h"
 #include "models/export.h"
 #include "models/myopia/tabular_file.h"
+#include "models/shortcuts.h"
 
 namespace oculax {
 namespace {
@@ -15,6 +17,7 @@ struct ModelOptions {
   std::filesystem::path card;
   std::filesystem::path weights;
   std::filesystem::path out;
+  std::vector<std::filesystem::path> photos;
   bool int8 = false;
 
   Card ReadCard() const { return ParseCard(ReadFile(card, 16 * kMiB)); }
@@ -65,10 +68,19 @@ void AddModel(CLI::App& app) {
                                "--weights site.safetensors --card card.json --out site.pt");
   from_weights->add_option("--weights", options->weights, "The backbone's and the head's tensors")
       ->required();
+  from_weights
+      ->add_option("--photos", options->photos,
+                   "20 or more real photos, or folders, on which to check that the fast path keeps "
+                   "the answer")
+      ->type_name("PATH");
   from_weights->callback([options] {
-    WriteFile(options->out, ExportModel(options->ReadCard(),
-                                        FromSafetensors(ReadFile(options->weights, kMaxModelBytes)))
-                                .bytes());
+    const ModelFile file = ExportModel(options->ReadCard(),
+                                       FromSafetensors(ReadFile(options->weights, kMaxModelBytes)),
+                                       FindPhotos(options->photos));
+    WriteFile(options->out, file.bytes());
+    std::cout << std::format("Reduced precision: {}. Reduced JPEG decoding: {}.\n",
+                             AllowsReducedPrecision(file.card()) ? "on" : "off",
+                             AllowsReducedDecoding(file.card()) ? "on" : "off");
   });
 
   CLI::App* wrap =

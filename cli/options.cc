@@ -86,9 +86,16 @@ FundusModel FundusModelOptions::Load() const {
 }
 
 std::vector<CLI::Option*> AddFundusModelOptions(CLI::App& app, FundusModelOptions& options) {
-  return {app.add_option("--model", options.file, "Fundus model; the starter by default")
-              ->type_name("FILE"),
-          AddDeviceOption(app, options.engine.device)};
+  return {
+      app.add_option("--model", options.file, "Fundus model; the starter by default")
+          ->type_name("FILE"),
+      AddDeviceOption(app, options.engine.device),
+      AddChoice(app, "--precision", options.engine.full_precision, {"auto", "full"},
+                "auto takes int8 and reduced JPEG decoding where the card shows them harmless"),
+      AddChoice(app, "--engine", options.engine.torchscript, {"auto", "torchscript"},
+                "auto takes the tuned engine where it can run the model"),
+      AddChoice(app, "--max-isa", options.engine.instruction_set, {"avx2", "avx512", "avx512-vnni"},
+                "The newest instructions that the CPU engine may use")};
 }
 
 void AddServerOption(CLI::App& app, std::string& address,

@@ -82,6 +82,8 @@ void AddTrainRisk(CLI::App& train) {
   command.add_option("--repeats", options->repeats, "Rounds of validation, each with new folds")
       ->capture_default_str()
       ->check(CLI::Range(1, 100));
+  command.add_flag("--smote,!--no-smote", options->smote,
+                   "Oversample onsets for the trees; by default only the paper's recipe does");
   const auto set_horizons = [options](const std::vector<std::string>& names) {
     for (const std::string& name : names) options->horizons.push_back(kHorizons.Parse(name));
   };

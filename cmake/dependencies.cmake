@@ -12,6 +12,8 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_package(indicators REQUIRED)
+find_package(hwy REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_library(SVM_LIBRARY svm REQUIRED)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 

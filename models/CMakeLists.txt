@@ -11,10 +11,17 @@ oculax_library(oculax_torch SHARED
   PUBLIC oculax_network
   PRIVATE libtorch)
 
+oculax_library(oculax_cpu
+  SOURCES engines/cpu/cpu_engine.cc engines/cpu/kernels.cc engines/cpu/packing.cc
+          engines/lowering.cc
+  PUBLIC oculax_network
+  PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_compile_options(oculax_cpu PRIVATE -O3)
+
 oculax_library(oculax_models
   SOURCES attribution/integrated_gradients.cc engines/failover_engine.cc engines/known_answer.cc
-          export.cc fundus_model.cc
-  PUBLIC oculax_preprocessing oculax_torch)
+          export.cc fundus_model.cc shortcuts.cc
+  PUBLIC oculax_cpu oculax_preprocessing oculax_torch)
 
 oculax_library(oculax_myopia
   SOURCES myopia/biometry.cc myopia/elongation_model.cc myopia/growth_periods.cc

@@ -4,14 +4,21 @@
 #include "models/engines/known_answer.h"
 #include "models/engines/torchscript/torch_engines.h"
 #include "models/network/head_weights.h"
+#include "models/shortcuts.h"
 
 namespace oculax {
 
-ModelFile ExportModel(Card card, Weights weights) {
+ModelFile ExportModel(Card card, Weights weights,
+                      const std::vector<std::filesystem::path>& photos) {
   card.graph = BackboneNamed(card.backbone).graph;
   weights = SelectWeights(std::move(weights),
                           ModelWeightShapes(card.graph, card.covariates.order.size()));
   card.known_answer = KnownAnswer(*MakeReferenceEngine(card, weights), card);
+  if (!photos.empty()) {
+    card.shortcuts = MeasureShortcuts(card, weights, photos);
+  } else if (card.shortcuts && card.shortcuts->fingerprint != ShortcutFingerprint(card, weights)) {
+    card.shortcuts.reset();
+  }
   card.tensor_records.clear();
   for (const auto& [name, tensor] : weights)
     card.tensor_records.emplace(name, std::format("data/{}", card.tensor_records.size()));
@@ -26,6 +33,7 @@ ModelFile WrapForeignModel(Card card, const std::string& archive) {
   if (!card.IsForeign())
     throw Error(Code::kFailed, "A wrapped module's card must have the backbone \"{}\".",
                 kForeignBackbone);
+  card.shortcuts.reset();
   card.known_answer = KnownAnswer(*MakeTorchScriptEngine(archive, card, Device::kCpu), card);
   return ModelFile(ArchiveWithCard(archive, card));
 }

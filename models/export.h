@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 #include "models/network/model_file.h"
 
@@ -8,7 +10,10 @@ namespace oculax {
 
 // A model of one of our backbones. Tensors that it does not need, such as an ImageNet
 // classifier, are dropped.
-ModelFile ExportModel(Card card, Weights weights);
+// With `photos`, it measures the shortcuts of models/shortcuts.h. Without, it keeps the card's
+// measurement only if that was made on this very model.
+ModelFile ExportModel(Card card, Weights weights,
+                      const std::vector<std::filesystem::path>& photos = {});
 
 // Someone else's TorchScript regressor with a card. Runs its code once, to record its known answer.
 ModelFile WrapForeignModel(Card card, const std::string& archive);

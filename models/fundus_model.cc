@@ -1,28 +1,48 @@
 #include "models/fundus_model.h"
 
+#include <future>
+
 #include "core/log.h"
 #include "models/engines/failover_engine.h"
 #include "models/engines/known_answer.h"
 #include "models/engines/torchscript/torch_engines.h"
+#include "models/shortcuts.h"
 
 namespace oculax {
 namespace {
 
-std::unique_ptr<Engine> CheckedEngine(const ModelFile& file, Device device) {
-  std::unique_ptr<Engine> engine = MakeTorchScriptEngine(file.bytes(), file.card(), device);
-  RequireKnownAnswer(*engine, file.card());
+std::unique_ptr<Engine> Checked(std::unique_ptr<Engine> engine, const Card& card) {
+  RequireKnownAnswer(*engine, card);
   return engine;
 }
 
-std::unique_ptr<Engine> ChooseEngine(const std::shared_ptr<const ModelFile>& file,
-                                     const EngineOptions& options) {
-  if (ChooseDevice(options.device) == Device::kCpu) return CheckedEngine(*file, Device::kCpu);
-  const auto on_cpu = [file](const Error& fault) {
+std::unique_ptr<Engine> OnCpu(const ModelFile& file, const Weights& weights,
+                              const EngineOptions& options) {
+  const Card& card = file.card();
+  if (options.torchscript || card.IsForeign() || !CpuEngineRunsHere())
+    return Checked(MakeTorchScriptEngine(file.bytes(), card, Device::kCpu), card);
+  try {
+    if (!options.full_precision && AllowsReducedPrecision(card)) {
+      return Checked(MakeCpuEngine(card, weights, Precision::kReduced, options.instruction_set),
+                     card);
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::kDeviceFault) throw;
+    LogWarning("Running at full precision. {}", error.what());
+  }
+  return Checked(MakeCpuEngine(card, weights, Precision::kFull, options.instruction_set), card);
+}
+
+std::unique_ptr<Engine> OnCuda(const std::shared_ptr<const ModelFile>& file,
+                               const EngineOptions& options) {
+  const auto on_cpu = [file, options](const Error& fault) {
     LogWarning("CUDA failed, so the work moves to the CPU. {}", fault.what());
-    return CheckedEngine(*file, Device::kCpu);
+    return OnCpu(*file, file->ReadWeights(), options);
   };
   try {
-    return WithFailover(CheckedEngine(*file, Device::kCuda), on_cpu);
+    return WithFailover(
+        Checked(MakeTorchScriptEngine(file->bytes(), file->card(), Device::kCuda), file->card()),
+        on_cpu);
   } catch (const Error& error) {
     if (error.code() != Code::kDeviceFault || options.device == DeviceChoice::kCuda) throw;
     return on_cpu(error);
@@ -60,10 +80,14 @@ std::vector<LengthEstimate> FundusModel::Estimate(
 
 FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options) {
   const auto shared = std::make_shared<const ModelFile>(std::move(file));
+  const bool cuda = ChooseDevice(options.device) == Device::kCuda;
+  auto sha256 = std::async(std::launch::async, [&] { return Sha256(shared->bytes()); });
+  const Weights weights = shared->ReadWeights();
   FundusModel model{.card = shared->card(),
-                    .sha256 = Sha256(shared->bytes()),
-                    .head = Head(shared->card(), shared->ReadWeights()),
-                    .engine = ChooseEngine(shared, options)};
+                    .head = Head(shared->card(), weights),
+                    .engine = cuda ? OnCuda(shared, options) : OnCpu(*shared, weights, options)};
+  model.sha256 = sha256.get();
+  model.card.input.reduced_decoding = !options.full_precision && AllowsReducedDecoding(model.card);
   const Engine::Traits traits = model.engine->traits();
   LogInfo("Model {} ({}) runs on {} with the engine {}.", model.card.name,
           model.sha256.substr(0, 12), DeviceName(traits.device), traits.name);

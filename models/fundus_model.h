@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "models/engines/cpu/cpu_engine.h"
 #include "models/engines/engine.h"
 #include "models/network/head.h"
 #include "models/network/model_file.h"
@@ -37,6 +38,10 @@ struct FundusModel {
 
 struct EngineOptions {
   DeviceChoice device = DeviceChoice::kAuto;
+  bool full_precision = false;  // Even if the card allows the shortcuts of models/shortcuts.h.
+  bool torchscript = false;     // Even where a tuned engine could run the model.
+  InstructionSet instruction_set =
+      InstructionSet::kAvx512Vnni;  // The most that the CPU engine may use.
 };
 
 // Logs which device it took, and why.

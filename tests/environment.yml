@@ -21,7 +21,8 @@ dependencies:
   - openpyxl
   - psutil
   - pytest
-  - clang-tools=22
+  - clang-tools=22.1.0
+  - clang-22=22.1.0  # For the compiler headers that clang-tidy needs.
   - mypy
   - ruff=0.16
   - pip

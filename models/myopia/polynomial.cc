@@ -30,6 +30,12 @@ double Polynomial::operator()(std::span<const double> values) const {
   return sum;
 }
 
+std::vector<double> Polynomial::Centres() const {
+  std::vector<double> centres(variables.size());
+  std::ranges::transform(variables, centres.begin(), &Variable::centre);
+  return centres;
+}
+
 Polynomial Polynomial::Derivative() const {
   Polynomial derivative{.variables = variables};
   for (Term term : terms) {

@@ -24,6 +24,8 @@ struct Polynomial {
   // `values` are in the variables' own units and order.
   double operator()(std::span<const double> values) const;
 
+  std::vector<double> Centres() const;
+
   // Per unit of the first variable.
   Polynomial Derivative() const;
 

@@ -91,6 +91,20 @@ void ReadExportFields(const Json& fields, Card& card) {
           "export.graph is not the graph of its backbone");
 }
 
+EstimateShift ReadShift(const Json& shift) {
+  return {.photos = shift.at("photos"),
+          .mean_mm = shift.at("mean_mm"),
+          .p99_mm = shift.at("p99_mm"),
+          .bias_mm = shift.at("bias_mm")};
+}
+
+Json ShiftJson(const EstimateShift& shift) {
+  return {{"photos", shift.photos},
+          {"mean_mm", shift.mean_mm},
+          {"p99_mm", shift.p99_mm},
+          {"bias_mm", shift.bias_mm}};
+}
+
 Json InputJson(const Card& card) {
   const CovariateCoding& coding = card.covariates;
   Json names = Json::array();
@@ -180,6 +194,11 @@ Card ParseCard(std::string_view json) {
     ReadHead(root.at("head"), card);
     card.training = root.value("training", Json::object()).dump();
     card.accuracy = root.value("accuracy", Json::object()).dump();
+    if (const auto shifts = root.find("shortcuts"); shifts != root.end()) {
+      card.shortcuts = {.fingerprint = shifts->at("fingerprint"),
+                        .all_photos = ReadShift(shifts->at("all_photos")),
+                        .large_jpegs = ReadShift(shifts->at("large_jpegs"))};
+    }
     if (root.contains("export")) ReadExportFields(root.at("export"), card);
   });
   return card;
@@ -195,6 +214,11 @@ std::string CardJson(const Card& card, CardDetail detail) {
             {"head", HeadJson(card)},
             {"training", Json::parse(card.training)},
             {"accuracy", Json::parse(card.accuracy)}};
+  if (const auto& shifts = card.shortcuts) {
+    root["shortcuts"] = {{"fingerprint", shifts->fingerprint},
+                         {"all_photos", ShiftJson(shifts->all_photos)},
+                         {"large_jpegs", ShiftJson(shifts->large_jpegs)}};
+  }
   if (detail == CardDetail::kForPeople) return root.dump(2) + '\n';
   root["export"] = ExportJson(card);
   return root.dump();

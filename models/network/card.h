@@ -48,6 +48,21 @@ struct MixtureHead {
 // Level (0 to 1) and millimetres of measured minus estimated length, both ascending.
 using ResidualQuantiles = std::vector<std::pair<double, double>>;
 
+// How far the estimate moves, in magnitude but for the bias.
+struct EstimateShift {
+  std::size_t photos = 0;
+  double mean_mm = 0;
+  double p99_mm = 0;
+  double bias_mm = 0;
+};
+
+// See models/shortcuts.h.
+struct ShortcutMeasurement {
+  std::string fingerprint;
+  EstimateShift all_photos;
+  EstimateShift large_jpegs;  // Those among them that were decoded at reduced scale.
+};
+
 struct Card {
   std::string name;
   std::string evidence;  // Sent with every reply.
@@ -63,6 +78,7 @@ struct Card {
   std::string accuracy = "{}";
 
   // Written by export.
+  std::optional<ShortcutMeasurement> shortcuts;
   std::vector<float> known_answer;
   Graph graph;                                        // Empty for a foreign module.
   std::map<std::string, std::string> tensor_records;  // Tensor name to entry in the archive.

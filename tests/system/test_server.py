@@ -60,7 +60,7 @@ def test_grpcurl_needs_no_proto_file(starter_server):
         {"photo": base64.b64encode(PHOTO).decode(), "age_years": 55, "sex": "SEX_MALE"}
     )
     reply = json.loads(grpcurl("-d", "@", address, "oculax.v1.Fundus/Predict", stdin=body))
-    assert reply["axialLengthMm"] == predict(starter_server, PHOTO).axial_length_mm
+    assert reply["axial_length_mm"] == predict(starter_server, PHOTO).axial_length_mm
 
 
 @pytest.mark.parametrize(

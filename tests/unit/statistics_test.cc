@@ -103,7 +103,7 @@ TEST(Oversampled, BalancesWithPointsBetweenNearNeighbours) {
   for (int i = 0; i < 200; ++i) data.Append(std::vector{50.0}, 0, 1, i);
   for (int i = 0; i < 12; ++i)
     data.Append(std::vector{(i % 6) + (i < 6 ? 0.0 : 100.0)}, 1, 1, i);  // Two clusters.
-  const RiskData balanced = Oversampled(data, /*keep_discrete=*/true, 1);
+  const RiskData balanced = Oversampled(data, 1);
   EXPECT_DOUBLE_EQ(Mean(balanced.labels), 0.5);
   const std::set<double> made(balanced.inputs.values.begin() + 212, balanced.inputs.values.end());
   EXPECT_EQ(made.size(), 188);

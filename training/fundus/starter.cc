@@ -162,7 +162,8 @@ Json TestOnLabels(const FundusModel& model, Eyes eyes, const LinearFit& calibrat
   const Range interval = BootstrapInterval(
       Patients(eyes), [&](const Indices& rows) { return Auc(Pick(scored, rows)); }, 1);
   std::vector<double> chances;
-  for (const double score : scored.scores) chances.push_back(Sigmoid(calibration({&score, 1})));
+  std::ranges::transform(scored.scores, std::back_inserter(chances),
+                         [&](double score) { return Sigmoid(calibration({&score, 1})); });
   return {{"photos", eyes.size()},
           {"myopic", std::ranges::count(scored.labels, 1)},
           {"auc", Rounded(Auc(scored), 4)},
@@ -252,7 +253,10 @@ ModelFile TrainStarter(const StarterSources& sources, const TrainingRun& run) {
             TestOnLabels(model, in_folds(0, kFirstCalibrationFold), calibration)},
            {"length_on_measured_eyes_set_aside", TestOnLengths(model, measured, ordinary_fit)}}
           .dump();
-  return ExportModel(card, weights);
+  std::vector<std::filesystem::path> set_aside;
+  for (const Eyes& eyes : {in_folds(0, kFirstCalibrationFold), measured})
+    std::ranges::transform(eyes, std::back_inserter(set_aside), &CohortEye::photo);
+  return ExportModel(card, weights, set_aside);
 }
 
 }  // namespace oculax

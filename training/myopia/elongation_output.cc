@@ -96,9 +96,7 @@ void PlotCurves(const ElongationStudy& study, Input varied, const std::vector<do
   Plot plot{.title = std::format("{} at a fixed {}", of_length ? "Length" : "Rate", symbol),
             .x_label = "Age (years)",
             .y_label = of_length ? "mm" : "mm a year"};
-  std::vector<double> inputs;
-  for (const Polynomial::Variable& variable : study.surface.rate.variables)
-    inputs.push_back(variable.centre);
+  std::vector<double> inputs = study.surface.rate.Centres();
   for (const double value : values) {
     if (!study.surface.ranges[varied].Contains(value)) continue;
     inputs[varied] = value;

@@ -81,9 +81,7 @@ std::vector<Subgroup> Subgroups(const ElongationCohort& cohort,
 
 std::vector<RateAtAge> AverageRates(const ElongationCohort& cohort, const ElongationStudy& study,
                                     const StudyOptions& options) {
-  std::vector<double> average;
-  for (const Polynomial::Variable& variable : study.surface.rate.variables)
-    average.push_back(variable.centre);
+  const std::vector<double> average = study.surface.rate.Centres();
   std::vector<Polynomial> resampled(options.recipe == Recipe::kDefault ? kRateResamples : 0);
   const GroupResampler resampler(cohort.children);
   ParallelFor(resampled.size(), [&](std::size_t i) {

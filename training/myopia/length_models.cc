@@ -23,7 +23,7 @@ std::vector<Term> Monomials(std::size_t variables, int degree) {
   std::vector<Term> terms{{.powers = std::vector<int>(variables)}};
   for (std::size_t variable = 0; variable < variables; ++variable) {
     for (std::size_t i = 0; i < terms.size(); ++i) {
-      if (Degree(terms[i]) < degree) ++terms.emplace_back(Term(terms[i])).powers[variable];
+      if (Degree(terms[i]) < degree) ++terms.emplace_back(terms[i]).powers[variable];
     }
   }
   return terms;

@@ -15,11 +15,6 @@ constexpr std::size_t kNeighbours = 5;
 // blocks of about this size.
 constexpr std::size_t kSearchBlock = 1000;
 
-bool IsDiscrete(const std::vector<double>& values) {
-  return std::set(values.begin(), values.end()).size() <=
-         std::min<std::size_t>(64, values.size() / 2);
-}
-
 // `points` are in random order.
 Indices Nearest(const Matrix& points, std::size_t to) {
   const std::size_t blocks = (points.rows + kSearchBlock - 1) / kSearchBlock;
@@ -102,7 +97,7 @@ Matrix Scaling::Standardised(Matrix complete) const {
   return complete;
 }
 
-RiskData Oversampled(RiskData data, bool keep_discrete, std::uint64_t seed) {
+RiskData Oversampled(RiskData data, std::uint64_t seed) {
   std::array<double, 2> totals{};
   for (std::size_t i = 0; i < data.size(); ++i)
     totals.at(data.labels[i] == 1 ? 1 : 0) += data.weights[i];
@@ -118,17 +113,13 @@ RiskData Oversampled(RiskData data, bool keep_discrete, std::uint64_t seed) {
 
   std::discrete_distribution<std::size_t> by_weight(parents.weights.begin(), parents.weights.end());
   std::vector<double> made(points.columns);
-  std::vector<bool> discrete(points.columns);
-  for (std::size_t c = 0; c < points.columns && keep_discrete; ++c)
-    discrete[c] = IsDiscrete(parents.inputs.Column(c));
+
   for (auto wanted = std::lround(std::abs(totals[1] - totals[0])); wanted > 0; --wanted) {
     const std::size_t parent = by_weight(random);
     const std::size_t partner = neighbours[parent][random() % neighbours[parent].size()];
     const double along = std::uniform_real_distribution()(random);
     for (std::size_t c = 0; c < made.size(); ++c)
-      made[c] = std::lerp(
-          parents.inputs[parent][c], parents.inputs[partner][c],
-          discrete[c] ? static_cast<double>(std::bernoulli_distribution(along)(random)) : along);
+      made[c] = std::lerp(parents.inputs[parent][c], parents.inputs[partner][c], along);
     data.Append(made, rare, 1, parents.patients[parent]);
   }
   return data;

@@ -36,9 +36,6 @@ struct Scaling {
 
 // SMOTE (Chawla et al. 2002): adds rows of the rarer class, each between one of its rows and one
 // of that row's five nearest, until the classes weigh the same. Nothing may be missing.
-//
-// A finding of 0.4 marks a row as made up, and trees learn that mark. So with `keep_discrete`, an
-// input with few distinct values is copied from one of the two rows.
-RiskData Oversampled(RiskData data, bool keep_discrete, std::uint64_t seed);
+RiskData Oversampled(RiskData data, std::uint64_t seed);
 
 }  // namespace oculax

@@ -189,6 +189,7 @@ StudyOutput TrainRisk(const RiskTrainingOptions& options) {
   Json details{{"recipe", kRecipes.Of(options.study.recipe)},
                {"folds", options.study.folds},
                {"repeats", options.repeats},
+               {"smote", options.UsesSmote()},
                {"seed", options.study.seed},
                {"cohort_flow", FlowJson(cohort.flow)}};
   HorizonModels models;
@@ -202,7 +203,7 @@ StudyOutput TrainRisk(const RiskTrainingOptions& options) {
   Report report("Myopia risk: " + options.study.name, evidence);
   report.AddParagraph(
       std::format("Recipe: {}. Figures are means over {} x {} folds, grouped by patient. "
-                  "Imputation, SMOTE, elimination, calibration, thresholds and the "
+                  "Imputation, any SMOTE, elimination, calibration, thresholds and the "
                   "choice of learner saw only each fold's training patients. Inputs in brackets "
                   "were eliminated.",
                   kRecipes.Of(options.study.recipe), options.repeats, options.study.folds));

@@ -22,7 +22,7 @@ constexpr double kTreeHandicap = 0.01;
 
 struct Split {
   RiskData training;
-  RiskData oversampled;
+  RiskData for_trees;
   RiskData held_out;
 };
 
@@ -57,7 +57,7 @@ Fit FitOn(const Split& split, const Setup& setup) {
   TreeSettings settings{.kind = TreeSettings::kBoosted,
                         .trees = setup.quick ? 25 : 100,
                         .depth = 3,
-                        .min_leaf_weight = 5,
+                        .min_leaf_weight = 2,
                         .learning_rate = setup.quick ? 0.25 : 0.07,
                         .seed = setup.seed};
   if (setup.learner == RiskLearner::kForest) {
@@ -67,7 +67,7 @@ Fit FitOn(const Split& split, const Setup& setup) {
                 .input_share = std::min(1.0, 1.2 / std::sqrt(setup.columns.size())),
                 .seed = setup.seed};
   }
-  const RiskData& data = split.oversampled;
+  const RiskData& data = split.for_trees;
   GrownTrees grown =
       GrowTrees(PickColumns(data.inputs, setup.columns), data.labels, data.weights, settings);
   return {.classifier = {.learner = setup.learner, .trees = std::move(grown.ensemble)},
@@ -167,19 +167,21 @@ std::vector<double> FittedProcedure::Probabilities(const Candidate& candidate,
 }
 
 FittedProcedure FitProcedure(RiskData data, const std::vector<std::string>& input_names,
-                             Recipe recipe, std::uint64_t seed) {
+                             Recipe recipe, bool smote, std::uint64_t seed) {
   FittedProcedure fitted{.fills = MeansOfPresent(data.inputs)};
   data.inputs = Filled(std::move(data.inputs), fitted.fills);
   const std::vector<int> folds = GroupedFolds(data.patients, data.labels, kInnerFolds, seed);
+  const auto for_trees = [&](const RiskData& rows) {
+    return smote ? Oversampled(rows, seed) : rows;
+  };
   std::vector<Split> inner;
   for (int fold = 0; fold < kInnerFolds; ++fold) {
     const RiskData training = Pick(data, RowsOutside(folds, fold));
     inner.push_back({.training = training,
-                     .oversampled = Oversampled(training, recipe == Recipe::kDefault, seed),
+                     .for_trees = for_trees(training),
                      .held_out = Pick(data, RowsIn(folds, fold))});
   }
-  const Split whole{.training = data,
-                    .oversampled = Oversampled(data, recipe == Recipe::kDefault, seed)};
+  const Split whole{.training = data, .for_trees = for_trees(data)};
   const double onsets_in_fold = static_cast<double>(data.PositivePatients()) / kInnerFolds;
   const auto compared = std::span(inner).first(static_cast<std::size_t>(
       std::min<double>(kInnerFolds, std::ceil(kOnsetsToCompare / onsets_in_fold))));

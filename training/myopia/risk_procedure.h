@@ -28,6 +28,6 @@ struct FittedProcedure {
 };
 
 FittedProcedure FitProcedure(RiskData data, const std::vector<std::string>& input_names,
-                             Recipe recipe, std::uint64_t seed);
+                             Recipe recipe, bool smote, std::uint64_t seed);
 
 }  // namespace oculax

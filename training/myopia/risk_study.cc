@@ -16,15 +16,18 @@ struct Job {
   std::vector<Validation> results;
 };
 
-void Run(Job& job, const RiskCohort& cohort, const StudyOptions& options) {
+void Run(Job& job, const RiskCohort& cohort, const RiskTrainingOptions& options) {
   const RiskData& data = *job.study->data;
   if (job.fold < 0) {
-    job.study->final_fit = FitProcedure(data, cohort.input_names, options.recipe, job.seed);
+    job.study->final_fit =
+        FitProcedure(data, cohort.input_names, options.study.recipe, options.UsesSmote(), job.seed);
     return;
   }
-  const std::vector<int> folds = GroupedFolds(data.patients, data.labels, options.folds, job.seed);
-  const FittedProcedure fitted = FitProcedure(Pick(data, RowsOutside(folds, job.fold)),
-                                              cohort.input_names, options.recipe, job.seed);
+  const std::vector<int> folds =
+      GroupedFolds(data.patients, data.labels, options.study.folds, job.seed);
+  const FittedProcedure fitted =
+      FitProcedure(Pick(data, RowsOutside(folds, job.fold)), cohort.input_names,
+                   options.study.recipe, options.UsesSmote(), job.seed);
   const RiskData test = Pick(data, RowsIn(folds, job.fold));
   for (const Candidate& candidate : fitted.candidates) {
     const Scored scored{.scores = fitted.Probabilities(candidate, test.inputs),
@@ -34,7 +37,7 @@ void Run(Job& job, const RiskCohort& cohort, const StudyOptions& options) {
                            .folds = {ScoreClassification(scored, candidate.classifier.threshold)},
                            .pooled = scored});
   }
-  job.results.emplace_back(Validation(job.results[fitted.winner])).name = kChosenInsideFolds;
+  job.results.emplace_back(job.results[fitted.winner]).name = kChosenInsideFolds;
 }
 
 std::optional<std::string> ReasonToSkip(const RiskData& data, int folds) {
@@ -73,7 +76,7 @@ RiskStudy StudyRisk(const RiskCohort& cohort, const RiskTrainingOptions& options
                       .fold = i % options.study.folds});
     }
   }
-  RunJobs(jobs.size(), options.study, [&](std::size_t i) { Run(jobs[i], cohort, options.study); });
+  RunJobs(jobs.size(), options.study, [&](std::size_t i) { Run(jobs[i], cohort, options); });
   for (const Job& job : jobs) {
     std::vector<Validation>& all = job.study->validations;
     for (std::size_t i = 0; i < job.results.size(); ++i) {

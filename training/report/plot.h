@@ -1,13 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <pugixml.hpp>
 #include <string>
 #include <utility>
 #include <vector>
-
-namespace pugi {
-class xml_node;
-}
 
 namespace oculax {
 

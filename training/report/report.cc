@@ -47,9 +47,8 @@ pugi::xml_node AddFigure(pugi::xml_node body, const std::string& caption) {
 
 }  // namespace
 
-Report::Report(const std::string& title, const std::string& evidence)
-    : page_(std::make_unique<pugi::xml_document>()) {
-  pugi::xml_node html = page_->append_child("html");
+Report::Report(const std::string& title, const std::string& evidence) {
+  pugi::xml_node html = page_.append_child("html");
   html.append_attribute("lang") = "en";
   pugi::xml_node head = html.append_child("head");
   head.append_child("meta").append_attribute("charset") = "utf-8";
@@ -60,13 +59,11 @@ Report::Report(const std::string& title, const std::string& evidence)
   AddText(body, "p", evidence).append_attribute("class") = "evidence";
 }
 
-Report::~Report() = default;
-
-void Report::AddHeading(const std::string& text) { AddText(Body(*page_), "h2", text); }
-void Report::AddParagraph(const std::string& text) { AddText(Body(*page_), "p", text); }
+void Report::AddHeading(const std::string& text) { AddText(Body(page_), "h2", text); }
+void Report::AddParagraph(const std::string& text) { AddText(Body(page_), "p", text); }
 
 void Report::AddTable(const TextTable& rows, const std::string& marked) {
-  pugi::xml_node table = Body(*page_).append_child("table");
+  pugi::xml_node table = Body(page_).append_child("table");
   for (const std::vector<std::string>& cells : rows) {
     pugi::xml_node row = table.append_child("tr");
     if (!marked.empty() && cells.front() == marked) row.append_attribute("class") = "marked";
@@ -74,17 +71,17 @@ void Report::AddTable(const TextTable& rows, const std::string& marked) {
   }
 }
 
-void Report::AddPlot(const Plot& plot) { DrawPlot(plot, AddFigure(Body(*page_), plot.title)); }
+void Report::AddPlot(const Plot& plot) { DrawPlot(plot, AddFigure(Body(page_), plot.title)); }
 
 void Report::AddBars(const std::string& title,
                      const std::vector<std::pair<std::string, double>>& shares) {
-  DrawBars(shares, AddFigure(Body(*page_), title));
+  DrawBars(shares, AddFigure(Body(page_), title));
 }
 
 std::string Report::Html() const {
   std::ostringstream html;
   html << "<!DOCTYPE html>\n";
-  page_->save(html, "", pugi::format_default | pugi::format_no_declaration);
+  page_.save(html, "", pugi::format_default | pugi::format_no_declaration);
   return html.str();
 }
 

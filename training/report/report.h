@@ -3,15 +3,10 @@
 // A self-contained HTML report. It is built as a tree of nodes, so text from a user's table can
 // only ever be text.
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "training/report/plot.h"
-
-namespace pugi {
-class xml_document;
-}
 
 namespace oculax {
 
@@ -20,9 +15,6 @@ using TextTable = std::vector<std::vector<std::string>>;  // The first row holds
 class Report {
  public:
   Report(const std::string& title, const std::string& evidence);
-  Report(const Report&) = delete;
-  Report& operator=(const Report&) = delete;
-  ~Report();
 
   void AddHeading(const std::string& text);
   void AddParagraph(const std::string& text);
@@ -35,7 +27,7 @@ class Report {
   std::string Html() const;
 
  private:
-  std::unique_ptr<pugi::xml_document> page_;
+  pugi::xml_document page_;
 };
 
 // "n/a" for NaN.

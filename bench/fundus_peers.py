@@ -1,0 +1,102 @@
+"""What a user would otherwise run: Pillow, then PyTorch, ONNX Runtime or OpenVINO; and Captum."""
+
+import io
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import nncf
+import numpy as np
+import onnxruntime
+import openvino
+import torch
+from captum.attr import IntegratedGradients
+from onnxruntime import quantization
+from PIL import Image
+from torch_model import Regressor
+
+CORES = len(os.sched_getaffinity(0))
+COVARIATES = np.zeros((1, 2), np.float32)
+Network = Callable[[Any], object]
+
+
+def prepare(photo: bytes, reduced: bool = False) -> Any:
+    """A fixed centre crop: the peers are spared finding the field and screening the photo."""
+    image = Image.open(io.BytesIO(photo))
+    if reduced:
+        image.draft("RGB", (420, 420))
+    side = min(image.size)
+    left, top = (image.width - side) // 2, (image.height - side) // 2
+    box = (left, top, left + side, top + side)
+    pixels = np.asarray(image.resize((300, 300), Image.Resampling.BILINEAR, box, reducing_gap=2))
+    return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32) / 127.5 - 1
+
+
+def load(weights: Path) -> Any:
+    network = Regressor()
+    network.load(weights)
+    return network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def channels_last(image: Any) -> Any:
+    return torch.from_numpy(image).contiguous(memory_format=torch.channels_last)
+
+
+def eager(network: Any) -> Network:
+    covariates = torch.from_numpy(COVARIATES)
+    return torch.inference_mode()(lambda image: network(channels_last(image), covariates))  # type: ignore[no-any-return]
+
+
+def captum(network: Any, internal_batch_size: int | None) -> Network:
+    method = IntegratedGradients(network)
+    covariates = torch.from_numpy(COVARIATES)
+    return lambda image: method.attribute(
+        (channels_last(image), covariates), internal_batch_size=internal_batch_size
+    )
+
+
+def convert(network: Any, samples: list[Any], folder: Path) -> None:
+    """Writes the ONNX model, and each runtime's own static int8 form of it."""
+    feeds = [{"image": image, "covariates": COVARIATES} for image in samples]
+    example = (torch.from_numpy(samples[0]), torch.from_numpy(COVARIATES))
+    torch.onnx.export(
+        network, example, folder / "fp32.onnx", input_names=list(feeds[0]), dynamo=False
+    )
+
+    class Reader(quantization.CalibrationDataReader):
+        left = iter(feeds)
+
+        def get_next(self) -> Any:
+            return next(self.left, None)
+
+    quantization.quant_pre_process(
+        folder / "fp32.onnx", folder / "prepared.onnx", skip_symbolic_shape=True
+    )
+    quantization.quantize_static(
+        folder / "prepared.onnx",
+        folder / "int8.onnx",
+        Reader(),
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+    )
+    model = openvino.Core().read_model(folder / "fp32.onnx")
+    openvino.save_model(
+        nncf.quantize(model, nncf.Dataset(feeds), subset_size=len(feeds)), folder / "int8.xml"
+    )
+
+
+def onnx_runtime(path: Path) -> Network:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = CORES
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return lambda image: session.run(None, {"image": image, "covariates": COVARIATES})
+
+
+def open_vino(path: Path) -> Network:
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": CORES}
+    if path.stem == "fp32":
+        settings["INFERENCE_PRECISION_HINT"] = "f32"  # It would take bf16 where it can.
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda image: request.infer([image, COVARIATES], share_inputs=True, share_outputs=True)

@@ -1,31 +1,39 @@
 #include "preprocessing/field.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 #include <opencv2/imgproc.hpp>
+#include <span>
 #include <vector>
 
 #include "preprocessing/ellipse_fit.h"
+#include "preprocessing/shrink.h"
 
 namespace oculax {
 namespace {
 
 constexpr double kThumbnailSide = 256;
 
-bool IsPlainLine(const cv::Mat& line, const cv::Vec3b& colour) {
+// `line` is one row or one column.
+bool IsPlainLine(const cv::Mat& rgb, const cv::Rect& line) {
+  const uchar* const first = rgb.ptr(line.y, line.x);
+  const std::size_t step = line.height == 1 ? 3 : rgb.step[0];
   // JPEG rings beside a bright border, while a dark retina is only a few levels above black.
-  const int tolerance = 2 + (std::min({colour[0], colour[1], colour[2]}) / 8);
-  return std::all_of(line.begin<cv::Vec3b>(), line.end<cv::Vec3b>(), [&](const cv::Vec3b& pixel) {
-    return std::max({std::abs(pixel[0] - colour[0]), std::abs(pixel[1] - colour[1]),
-                     std::abs(pixel[2] - colour[2])}) <= tolerance;
-  });
+  const int tolerance = 2 + (std::min({first[0], first[1], first[2]}) / 8);
+  for (const uchar* pixel = first; pixel != first + (line.area() * step); pixel += step) {
+    if (std::max({std::abs(pixel[0] - first[0]), std::abs(pixel[1] - first[1]),
+                  std::abs(pixel[2] - first[2])}) > tolerance)
+      return false;
+  }
+  return true;
 }
 
 // Peels off frames of one colour, however many, so that none changes what follows.
 cv::Rect WithoutBorders(const cv::Mat& rgb) {
   cv::Rect inside({}, rgb.size());
   const auto plain = [&](int x, int y, int width, int height) {
-    return inside.width > 16 && inside.height > 16 &&
-           IsPlainLine(rgb({x, y, width, height}), rgb.at<cv::Vec3b>(y, x));
+    return inside.width > 16 && inside.height > 16 && IsPlainLine(rgb, {x, y, width, height});
   };
   for (int area = 0; area != inside.area();) {
     area = inside.area();
@@ -39,11 +47,11 @@ cv::Rect WithoutBorders(const cv::Mat& rgb) {
 }
 
 int Quantile(const cv::Mat& grey, double share) {
-  std::vector<uchar> values(grey.begin<uchar>(), grey.end<uchar>());
-  const auto nth =
-      values.begin() + static_cast<int>(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, nth);
-  return *nth;
+  std::array<int, 256> counts{};
+  for (const uchar value : std::span(grey.ptr(), grey.total())) ++counts[value];
+  std::partial_sum(counts.begin(), counts.end(), counts.begin());
+  const auto rank = static_cast<int>(share * static_cast<double>(grey.total() - 1));
+  return static_cast<int>(std::ranges::upper_bound(counts, rank) - counts.begin());
 }
 
 // How far each pixel is from the colour of the corners, which a circle leaves unlit.
@@ -84,12 +92,11 @@ std::vector<cv::Point> LitOutline(const cv::Mat& contrast, double threshold) {
 
 std::optional<Field> FindField(const cv::Mat& rgb) {
   const cv::Rect visible = WithoutBorders(rgb);
-  // A whole factor takes OpenCV's fast path.
   const int factor = std::max(1, cvRound(std::max(visible.width, visible.height) / kThumbnailSide));
   const cv::Size size = visible.size() / factor;
   if (std::min(size.width, size.height) < 32) return std::nullopt;
-  cv::Mat thumbnail;
-  cv::resize(rgb({visible.tl(), size * factor}), thumbnail, size, 0, 0, cv::INTER_AREA);
+  const cv::Mat thumbnail(size, CV_8UC3);
+  Shrink(rgb({visible.tl(), size * factor}), thumbnail);
 
   const cv::Mat contrast = ContrastToSurround(thumbnail);
   const int level = Quantile(contrast, 0.9);

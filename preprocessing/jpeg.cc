@@ -10,6 +10,7 @@
 #include <opencv2/core.hpp>
 
 #include "core/error.h"
+#include "preprocessing/reduced_jpeg.h"
 
 namespace oculax {
 namespace {
@@ -106,6 +107,20 @@ cv::Mat InksToRgb(const cv::Mat& inks) {
   return rgb;
 }
 
+cv::Mat DecodeWithLibjpeg(jpeg_decompress_struct& info, int reduction) {
+  const bool inks = info.num_components == 4;
+  info.out_color_space = inks ? JCS_CMYK : JCS_RGB;
+  info.scale_denom = reduction;
+  jpeg_start_decompress(&info);
+  cv::Mat pixels(static_cast<int>(info.output_height), static_cast<int>(info.output_width),
+                 inks ? CV_8UC4 : CV_8UC3);
+  while (info.output_scanline < info.output_height) {
+    JSAMPROW row = pixels.ptr(static_cast<int>(info.output_scanline));
+    jpeg_read_scanlines(&info, &row, 1);
+  }
+  return inks ? InksToRgb(pixels) : pixels;
+}
+
 }  // namespace
 
 PhotoHeader JpegHeader(std::string_view bytes) {
@@ -123,19 +138,10 @@ DecodedPhoto DecodeJpeg(std::string_view bytes, int reduction) {
   jpeg_decompress_struct& info = jpeg.info;
   jpeg_save_markers(&info, kExifMarker, 0xFFFF);
   jpeg.ReadHeader(bytes);
-  const bool inks = info.num_components == 4;
-  info.out_color_space = inks ? JCS_CMYK : JCS_RGB;
-  info.scale_denom = reduction;
-  jpeg_start_decompress(&info);
-  cv::Mat pixels(static_cast<int>(info.output_height), static_cast<int>(info.output_width),
-                 inks ? CV_8UC4 : CV_8UC3);
-  while (info.output_scanline < info.output_height) {
-    JSAMPROW row = pixels.ptr(static_cast<int>(info.output_scanline));
-    jpeg_read_scanlines(&info, &row, 1);
-  }
   DecodedPhoto photo{
-      .rgb = inks ? InksToRgb(pixels) : pixels,
+      .rgb = DecodeReducedJpeg(info, reduction),
       .size = {static_cast<int>(info.image_width), static_cast<int>(info.image_height)}};
+  if (photo.rgb.empty()) photo.rgb = DecodeWithLibjpeg(info, reduction);
   MakeUpright(photo, ExifOrientation(info));
   return photo;
 }

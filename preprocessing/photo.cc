@@ -7,6 +7,7 @@
 #include "preprocessing/decode.h"
 #include "preprocessing/field.h"
 #include "preprocessing/screening.h"
+#include "preprocessing/shrink.h"
 
 namespace oculax {
 namespace {
@@ -34,8 +35,11 @@ cv::Mat Resample(const cv::Mat& rgb, const cv::Rect2d& box, const cv::Rect& visi
   cv::Mat square = cv::Mat::zeros(size, size, CV_8UC3);
   cv::Mat target =
       square(cv::Rect(place(source.tl()), place(source.br())) & cv::Rect(0, 0, size, size));
-  cv::resize(rgb(source), target, target.size(), 0, 0,
-             source.width < target.cols ? cv::INTER_LINEAR : cv::INTER_AREA);
+  if (source.width < target.cols) {
+    cv::resize(rgb(source), target, target.size());
+  } else {
+    Shrink(rgb(source), target);
+  }
   return square;
 }
 

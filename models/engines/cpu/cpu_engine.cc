@@ -157,7 +157,7 @@ class CpuEngine final : public Engine {
   void ForTiles(int pixels, const Team& team, const Work& work) const {
     const auto ceiling = [](int a, int b) { return (a + b - 1) / b; };
     const int tiles = ceiling(ceiling(pixels, cpu::kMaxTilePixels), team.threads) * team.threads;
-    const int size = ceiling(ceiling(pixels, tiles), cpu::kBlockPixels) * cpu::kBlockPixels;
+    const int size = ceiling(pixels, tiles);
     if (team.threads == 1) {
       for (int first = 0; first < pixels; first += size)
         work(first, std::min(pixels, first + size), scratches_[team.first_scratch]);

@@ -76,6 +76,7 @@ HWY_NOINLINE void DepthwisePatches(const ProductTask& task, int first, int end,
   const Window& window = task.window;
   const int pitch = window.pitch;
   const float* filter = window.depthwise;
+  constexpr int kRunBytes = sizeof(Value) * kRun * kLanes;
   for (int pixel = first, count = 0; pixel < end; pixel += count) {
     const int y = pixel / window.output_side;
     const int x = pixel % window.output_side;
@@ -91,7 +92,14 @@ HWY_NOINLINE void DepthwisePatches(const ProductTask& task, int first, int end,
     Vector least[kRun];
     Vector most[kRun];
     OCULAX_UNROLL for (int i = 0; i < kRun; ++i) least[i] = most[i] = Splat(0);
-    for (int c = 0; c < pitch; c += kLanes) {
+    // The row below is new to the cache, so each run fetches a later run's part of it.
+    const auto* ahead =
+        reinterpret_cast<const char*>(PixelOf(static_cast<const Value*>(task.input),
+                                              pixel + window.input_side + kRun + 1, pitch)) +
+        kPrefetchBytes;
+    for (int c = 0; c < pitch; c += kLanes, ahead += kRunBytes) {
+      OCULAX_UNROLL for (int line = 0; line < kRunBytes; line += kCacheLine)
+          __builtin_prefetch(ahead + line);
       Vector sums[kRun];
       OCULAX_UNROLL for (Vector& sum : sums) sum = Splat(0);
       OCULAX_UNROLL for (int dy = 0; dy < 3; ++dy) {
@@ -129,18 +137,24 @@ HWY_NOINLINE void PlainPatches(const ProductTask& task, int first, int end, cons
                                Patches<Element>& patches) {
   const Window window = task.window;
   const Vector floor = Splat(task.relu_before ? 0 : kLowest);
-  for (int pixel = first; pixel < end; ++pixel) {
-    const int top = (pixel / window.output_side * window.stride) - window.padding;
-    const int left = (pixel % window.output_side * window.stride) - window.padding;
+  const auto* input = static_cast<const Value*>(task.input);
+  for (Position at(first, window.output_side); at.pixel < end; at.Advance()) {
+    const int pixel = at.pixel;
+    const int top = (at.y * window.stride) - window.padding;
+    const int left = (at.x * window.stride) - window.padding;
+    // Clear of the padding, a row of the window is one run of memory.
+    const int together = left >= 0 && left + window.kernel <= window.input_side ? window.kernel : 1;
+    const int length = together * window.pitch;
     float* const row = RowUnderWork(patches, pixel - first, scratch);
     float* out = row;
     Vector least = Splat(0);
     Vector most = Splat(0);
     for (int y = top; y < top + window.kernel; ++y) {
-      for (int x = left; x < left + window.kernel; ++x, out += window.pitch) {
-        const Value* in = InputPixel(window, static_cast<const Value*>(task.input), y, x,
-                                     static_cast<const Value*>(scratch.zeros.data()));
-        for (int c = 0; c < window.pitch; c += kLanes) {
+      for (int x = left; x < left + window.kernel; x += together, out += length) {
+        const Value* in =
+            InputPixel(window, input, y, x, static_cast<const Value*>(scratch.zeros.data()));
+        for (int c = 0; c < length; c += kLanes) {
+          __builtin_prefetch(reinterpret_cast<const char*>(in + c) + kPrefetchBytes);
           const Vector value = hn::Max(Read(in + c), floor);
           Write(value, out + c);
           least = hn::Min(least, value);

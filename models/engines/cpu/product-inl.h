@@ -19,7 +19,6 @@ namespace oculax::cpu::HWY_NAMESPACE {
 
 // With six rows, this fills the registers: 24 of 32, or 12 of 16.
 constexpr int kPanelVectors = HWY_MAX_BYTES >= 64 ? 4 : 2;
-constexpr int kCacheLine = 64;
 
 // Every step multiplies one 32-bit lane of a patch, broadcast, by vectors of 32-bit lanes of
 // weights.
@@ -50,7 +49,6 @@ HWY_INLINE WordSum MultiplyAdd(Words patch, Words weights, WordSum sum) {
 #else
   sum += reinterpret_cast<WordSum>(
       hn::WidenMulPairwiseAdd(words, hn::BitCast(levels, patch), hn::BitCast(levels, weights)).raw);
-  asm("" : "+v"(sum));  // Keeps the products from piling up in more registers than there are.
   return sum;
 #endif
 }
@@ -65,7 +63,7 @@ struct Block {
   int prefetch_step;
 };
 
-template <int Vectors, typename Value, typename Element>
+template <int Rows, int Vectors, typename Value, typename Element>
 HWY_NOINLINE void MultiplyBlock(const ProductTask& task, const Patches<Element>& patches,
                                 const Block& block) {
   using Tag = hn::Rebind<Lane<Element>, Floats>;
@@ -76,9 +74,23 @@ HWY_NOINLINE void MultiplyBlock(const ProductTask& task, const Patches<Element>&
       static_cast<const Lane<Element>*>(matrix.panels.data()) + (block.column * steps);
   const char* prefetch = block.prefetch;
 
+  const int columns = matrix.columns;
+  const std::ptrdiff_t start =
+      (static_cast<std::ptrdiff_t>(block.tile_start + block.row) * columns) + block.column;
+  const Value* residual =
+      task.residual != nullptr ? static_cast<const Value*>(task.residual) + start : nullptr;
+  Value* output = static_cast<Value*>(task.output) + start;
+  // These lines arrive while the products run, and not while the sums wait to be stored.
+  OCULAX_UNROLL for (int r = 0; r < Rows; ++r) {
+    OCULAX_UNROLL for (int c = 0; c < Vectors * kLanes; c += kCacheLine / sizeof(Value)) {
+      __builtin_prefetch(PixelOf(output, r, columns) + c);
+      if (residual != nullptr) __builtin_prefetch(PixelOf(residual, r, columns) + c);
+    }
+  }
+
   using Sum = std::conditional_t<Patches<Element>::kRounded, WordSum, FloatSum>;
-  Sum sums[kBlockPixels][Vectors];
-  OCULAX_UNROLL for (int r = 0; r < kBlockPixels; ++r) {
+  Sum sums[Rows][Vectors];
+  OCULAX_UNROLL for (int r = 0; r < Rows; ++r) {
     OCULAX_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = Sum{};
   }
   const auto* const end = left + steps;
@@ -87,7 +99,7 @@ HWY_NOINLINE void MultiplyBlock(const ProductTask& task, const Patches<Element>&
     OCULAX_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] =
         hn::Load(Tag(), PixelOf(right, v, kLanes));
     __builtin_prefetch(prefetch, 0, 2);
-    OCULAX_UNROLL for (int r = 0; r < kBlockPixels; ++r) {
+    OCULAX_UNROLL for (int r = 0; r < Rows; ++r) {
       Lane<Element> lane;
       hwy::CopyBytes<4>(left + (r * steps), &lane);
       const auto patch = hn::Set(Tag(), lane);
@@ -98,18 +110,12 @@ HWY_NOINLINE void MultiplyBlock(const ProductTask& task, const Patches<Element>&
     prefetch += block.prefetch_step;
   } while (++left != end);
 
-  const int columns = matrix.columns;
   const float* bias = matrix.bias.data() + block.column;
   const float* scales = matrix.scales.data() + block.column;
   const float* weight_sums = matrix.sums.data() + block.column;
-  const std::ptrdiff_t start =
-      (static_cast<std::ptrdiff_t>(block.tile_start + block.row) * columns) + block.column;
-  const Value* residual =
-      task.residual != nullptr ? static_cast<const Value*>(task.residual) + start : nullptr;
-  Value* output = static_cast<Value*>(task.output) + start;
   const Vector floor = Splat(task.relu_after ? 0 : kLowest);
   const int rows = block.rows;
-  OCULAX_UNROLL for (int r = 0; r < kBlockPixels; ++r) {
+  OCULAX_UNROLL for (int r = 0; r < Rows; ++r) {
     if (r >= rows) break;
     OCULAX_UNROLL for (int v = 0; v < Vectors; ++v) {
       const int c = v * kLanes;
@@ -142,20 +148,24 @@ HWY_INLINE void ProductIn(const ProductTask& task, int first, int end, const Scr
     DepthwisePatches<false, Value>(task, first, end, scratch, patches);
   }
 
+  // Without VNNI each product needs a register of its own before it is added.
+  constexpr int kRows = Patches<Element>::kRounded && !kHasVnni ? 4 : kBlockPixels;
   constexpr int kPanel = kPanelVectors * kLanes;
-  const int blocks = (end - first + kBlockPixels - 1) / kBlockPixels;
+  const int blocks = (end - first + kRows - 1) / kRows;
   const auto column_bytes = static_cast<std::ptrdiff_t>(matrix.depth * sizeof(Element));
   Block block{.tile_start = first,
               .prefetch_step = std::min(kCacheLine, ((4 * kPanel) + blocks - 1) / blocks)};
   for (block.column = 0; block.column < matrix.columns; block.column += kPanel) {
     block.prefetch = static_cast<const char*>(matrix.panels.data()) +
                      ((block.column + kPanel) % matrix.columns * column_bytes);
-    for (block.row = 0; block.row < end - first; block.row += kBlockPixels) {
-      block.rows = std::min(kBlockPixels, end - first - block.row);
-      if (block.column + kPanel <= matrix.columns) {
-        MultiplyBlock<kPanelVectors, Value>(task, patches, block);
+    for (block.row = 0; block.row < end - first; block.row += kRows) {
+      block.rows = std::min(kRows, end - first - block.row);
+      if (block.column + kPanel > matrix.columns) {
+        MultiplyBlock<kRows, 2, Value>(task, patches, block);
+      } else if (block.rows <= 2) {
+        MultiplyBlock<2, kPanelVectors, Value>(task, patches, block);
       } else {
-        MultiplyBlock<2, Value>(task, patches, block);
+        MultiplyBlock<kRows, kPanelVectors, Value>(task, patches, block);
       }
       block.prefetch += block.prefetch_step * column_bytes / 4;
     }

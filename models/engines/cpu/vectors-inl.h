@@ -22,6 +22,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 constexpr int kLanes = HWY_LANES(float);
+constexpr int kCacheLine = 64;
+constexpr int kPrefetchBytes = 2048;
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 HWY_INLINE Vector Splat(float value) { return hn::Set(Floats(), value); }
@@ -49,6 +51,23 @@ template <typename Value>
 HWY_INLINE Value* PixelOf(Value* map, int pixel, int pitch) {
   return map + (static_cast<std::ptrdiff_t>(pixel) * pitch);
 }
+
+// Walks a square map's pixels without a division for each.
+struct Position {
+  HWY_INLINE Position(int first, int map_side)
+      : pixel(first), y(first / map_side), x(first % map_side), side(map_side) {}
+
+  HWY_INLINE void Advance(int count = 1) {
+    pixel += count;
+    x += count;
+    if (x == side) x = 0, ++y;
+  }
+
+  int pixel;
+  int y;
+  int x;
+  int side;
+};
 
 // `outside` if the pixel is in the padding.
 template <typename Value>

@@ -33,10 +33,11 @@ void MaxPool(const PoolTask& task, int first, int end) {
   const auto* input = static_cast<const Value*>(task.input);
   auto* output = static_cast<Value*>(task.output);
   auto* choices = static_cast<Value*>(task.choices);
-  for (int pixel = first; pixel < end; ++pixel) {
+  for (Position at(first, window.output_side); at.pixel < end; at.Advance()) {
+    const int pixel = at.pixel;
+    const int top = (at.y * window.stride) - window.padding;
+    const int left = (at.x * window.stride) - window.padding;
     Links links;
-    const int top = (pixel / window.output_side * window.stride) - window.padding;
-    const int left = (pixel % window.output_side * window.stride) - window.padding;
     for (int y = std::max(top, 0); y < std::min(top + window.kernel, window.input_side); ++y) {
       for (int x = std::max(left, 0); x < std::min(left + window.kernel, window.input_side); ++x) {
         links.Add((y * window.input_side) + x, ((y - top) * window.kernel) + x - left);
@@ -60,9 +61,9 @@ void MaxPool(const PoolTask& task, int first, int end) {
 }
 
 // The output pixels whose windows cover the input pixel.
-HWY_INLINE void FindReaders(const Window& window, int pixel, Links& links) {
-  const int y = (pixel / window.input_side) + window.padding;
-  const int x = (pixel % window.input_side) + window.padding;
+HWY_INLINE void FindReaders(const Window& window, const Position& input, Links& links) {
+  const int y = input.y + window.padding;
+  const int x = input.x + window.padding;
   const int shift = window.stride / 2;  // Strides are 1 or 2.
   const auto first = [&](int at) {
     return std::max(0, at - window.kernel + window.stride) >> shift;
@@ -87,9 +88,10 @@ HWY_NOINLINE void SpreadAs(const SpreadTask& task, int first, int end) {
   const auto* source = static_cast<const Value*>(task.source);
   const auto* choices = static_cast<const Value*>(task.choices);
   const auto* gates = static_cast<const Value*>(task.gate);
-  for (int pixel = first; pixel < end; ++pixel) {
+  for (Position at(first, window.input_side); at.pixel < end; at.Advance()) {
+    const int pixel = at.pixel;
     Links links;
-    FindReaders(window, pixel, links);
+    FindReaders(window, at, links);
     Value* target = PixelOf(static_cast<Value*>(task.target), pixel, window.pitch);
     for (int pair = 0; pair < window.pitch; pair += 2 * kLanes) {
       Vector sums[2] = {Splat(0), Splat(0)};

@@ -4,6 +4,7 @@ CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v 
 PRESET := $(if $(filter 1,$(CUDA)),cuda,cpu)
 TOOLS := $(CURDIR)/.env/$(PRESET)
 PYTHON := $(CURDIR)/.env/python
+PEERS := $(CURDIR)/.env/peers
 SAMPLE := $(CURDIR)/.env/sample
 # A LibTorch source file takes about 2 GB to compile.
 JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 2500000); print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo)
@@ -37,6 +38,11 @@ lint: build $(PYTHON)/.ready
 	$(PYTHON)/bin/mypy
 	$(PYTHON)/bin/python scripts/tidy.py --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
 
+bench: build $(PEERS)/.ready
+	@test -n "$(PHOTOS)" || { echo "Name a folder of 5 MP fundus JPEGs: make bench PHOTOS=DIR" >&2; exit 2; }
+	$(PEERS)/bin/python bench/fundus.py "$(PHOTOS)"
+	$(PEERS)/bin/python bench/myopia.py
+
 format: $(PYTHON)/.ready
 	$(PYTHON)/bin/clang-format -i $(CXX_FILES)
 	$(PYTHON)/bin/ruff format
@@ -65,6 +71,11 @@ $(CURDIR)/.env/cuda/.ready: environment.yml
 $(PYTHON)/.ready: tests/environment.yml
 	$(require_conda)
 	$(CONDA) env create --quiet --prefix $(@D) --file $<
+	touch $@
+
+$(PEERS)/.ready: bench/requirements.txt $(PYTHON)/.ready
+	$(PYTHON)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --no-deps --requirement $<
 	touch $@
 
 # Only for the photo that it holds, so without Python or anything else that it depends on.

@@ -9,7 +9,6 @@ dependencies:
   - ccache
   - pkg-config
   - libtorch=2.10.0=cpu_mkl*
-  - onednn=*=omp*
   - libhwy
   - libopencv=4.13.*=headless*
   - ffmpeg=*=lgpl*

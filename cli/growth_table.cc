@@ -4,62 +4,93 @@
 #include <map>
 #include <tuple>
 
+#include "core/error.h"
 #include "core/table/columns.h"
-#include "core/text.h"
 
 namespace oculax {
 namespace {
-
-// Text that names ortho-K in any way must not pass as "other", or its baseline rule would be lost.
-std::vector<TreatmentKind> KindsNamed(const std::string& text) {
-  const std::string word = Folded(text);
-  const auto mentions = [&](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(
-        parts, [&](std::string_view part) { return word.find(part) != std::string::npos; });
-  };
-  std::vector<TreatmentKind> kinds;
-  if (NamesOrthoK(text)) kinds.push_back(TreatmentKind::kOrthoK);
-  if (mentions({"atropin"})) kinds.push_back(TreatmentKind::kAtropine);
-  if (mentions({"spectacle", "glasses"})) kinds.push_back(TreatmentKind::kSpectacles);
-  if (mentions({"contact"})) kinds.push_back(TreatmentKind::kContactLenses);
-  if (word == "other") kinds.push_back(TreatmentKind::kOther);
-  if (kinds.empty() && !IsOneOf(word, {"none", "no"})) {
-    throw Error(Code::kInvalidInput,
-                "treatment must name ortho-K, atropine, spectacles, contact lenses, other or none, "
-                "but is {}.",
-                Quoted(text));
-  }
-  return kinds;
-}
-
-void AddTreatments(const Row& row, std::vector<TreatmentRecord>& treatments) {
-  const auto named = row.Text("treatment");
-  const Moment start{.date = row.DateIn("treatment_start"),
-                     .age_years = row.Number("treatment_start_age")};
-  const Moment end{.date = row.DateIn("treatment_end"),
-                   .age_years = row.Number("treatment_end_age")};
-  if (!named && start.IsSet()) ThrowMissing("treatment, beside its start,");
-  for (const TreatmentKind kind : KindsNamed(named.value_or("none"))) {
-    // Later rows often repeat a treatment, with or without its start.
-    const auto known = std::ranges::find_if(treatments, [&](const TreatmentRecord& other) {
-      return other.kind == kind && (!start.IsSet() || (other.start.date == start.date &&
-                                                       other.start.age_years == start.age_years));
-    });
-    if (known == treatments.end()) {
-      treatments.push_back({.kind = kind, .start = start, .end = end});
-    } else if (end.IsSet()) {
-      known->end = end;
-    }
-  }
-}
 
 struct Reading {
   const Row* row;
   Biometry biometry;
   Moment when;
 
-  bool HasRefraction() const { return biometry.refraction.ser || biometry.refraction.sphere; }
+  bool IsComplete() const {
+    return (biometry.refraction.ser || biometry.refraction.sphere) && biometry.k_mean_d;
+  }
 };
+
+Moment MomentIn(const Row& row, const std::string& column) {
+  return {.date = row.DateIn(column), .age_years = row.Number(column + "_age")};
+}
+
+// Rows repeat a treatment, and any of them may give its start or its end.
+void AddTreatments(const Reading& reading, std::vector<TreatmentRecord>& treatments) {
+  const Moment start = MomentIn(*reading.row, "treatment_start");
+  const Moment end = MomentIn(*reading.row, "treatment_end");
+  const std::vector<TreatmentKind> kinds = ParseTreatments(reading.row->Label("treatment"));
+  if (kinds.empty() && start.IsSet()) ThrowMissing("treatment, beside its start,");
+  for (TreatmentRecord& known : treatments) {
+    if (known.end.IsSet()) continue;
+    if (kinds.empty()) known.end = end;
+    const bool dropped =
+        reading.row->Text("treatment") && std::ranges::count(kinds, known.kind) == 0;
+    if (dropped && !known.end.IsSet()) {
+      if (known.kind == TreatmentKind::kOrthoK && !kinds.empty() && start.IsSet())
+        continue;  // The row adds another.
+      if (known.kind == TreatmentKind::kOrthoK)
+        ThrowMissing("treatment_end, where a later row no longer names ortho-K,");
+      known.end = reading.when;
+    }
+  }
+  for (const TreatmentKind kind : kinds) {
+    auto known = std::ranges::find_if(treatments, [&](const TreatmentRecord& other) {
+      return other.kind == kind &&
+             (start.IsSet() && other.start.IsSet() ? other.start == start
+                                                   : !other.end.IsSet() || other.end == end);
+    });
+    if (known == treatments.end()) {
+      // Only ortho-K's start changes an answer, so only that must be given.
+      const bool guessed = !start.IsSet() && kind != TreatmentKind::kOrthoK;
+      known = treatments.insert(known, {.kind = kind, .start = guessed ? reading.when : start});
+    }
+    if (start.IsSet()) known->start = start;
+    if (end.IsSet()) known->end = end;
+  }
+}
+
+// In order of time. Rows of one day share their K.
+std::vector<Reading> Readings(const EyeRows& eye) {
+  std::vector<Reading> readings;
+  for (const Row* row : eye.rows) {
+    const Biometry biometry = ReadBiometry(*row);
+    row->EyeIn("eye");  // Refuses a spelling that the grouping could not read.
+    readings.push_back(
+        {.row = row,
+         .biometry = biometry,
+         .when = {.date = row->DateIn("date"), .age_years = biometry.patient.age_years}});
+  }
+  const auto dated = std::ranges::count_if(
+      readings, [](const Reading& reading) { return reading.when.date.has_value(); });
+  if (dated > 0 && dated < std::ssize(readings))
+    ThrowMissing("date, which this eye's other rows have,");
+  std::ranges::stable_sort(readings, {}, [](const Reading& reading) {
+    return std::pair(reading.when.date, reading.when.age_years);
+  });
+  for (Reading& reading : readings) {
+    for (const Reading& other : readings) {
+      RequireSamePatient(reading.biometry.patient, other.biometry.patient,
+                         dated > 0
+                             ? std::optional(YearsBetween(*other.when.date, *reading.when.date))
+                             : std::nullopt);
+      if (!reading.biometry.patient.sex) reading.biometry.patient.sex = other.biometry.patient.sex;
+      const bool same_visit = dated > 0 && other.when.date == reading.when.date;
+      if (!reading.biometry.k_mean_d && same_visit)
+        reading.biometry.k_mean_d = other.biometry.k_mean_d;
+    }
+  }
+  return readings;
+}
 
 }  // namespace
 
@@ -80,6 +111,9 @@ std::vector<Column> GrowthColumns() {
 
 std::vector<EyeRows> GroupByEye(const Table& table) {
   std::vector<EyeRows> eyes;
+  const bool follows_children =
+      table.Has("axial_length_mm") &&
+      (table.Has("patient_id") || (table.Has("date") && table.rows().size() > 1));
   std::map<std::pair<std::string, std::optional<Eye>>, std::size_t> places;
   for (const Row& row : table.rows()) {
     const std::string patient_id = row.Label("patient_id");
@@ -87,7 +121,8 @@ std::vector<EyeRows> GroupByEye(const Table& table) {
     if (!patient_id.empty() && table.Has("axial_length_mm")) {
       place = places.try_emplace({patient_id, ParseEye(row.Label("eye"))}, place).first->second;
     }
-    if (place == eyes.size()) eyes.push_back({.patient_id = patient_id});
+    if (place == eyes.size())
+      eyes.push_back({.patient_id = patient_id, .unnamed = patient_id.empty() && follows_children});
     eyes[place].rows.push_back(&row);
   }
   return eyes;
@@ -108,22 +143,14 @@ void AddStartAndEnd(ElongationRequest& request, std::optional<double> start_mm,
 }
 
 ElongationRequest ReadGrowth(const EyeRows& eye) {
-  std::vector<Reading> readings;
-  for (const Row* row : eye.rows) {
-    const Biometry biometry = ReadBiometry(*row);
-    row->EyeIn("eye");  // Refuses a spelling that the grouping could not read.
-    readings.push_back(
-        {.row = row,
-         .biometry = biometry,
-         .when = {.date = row->DateIn("date"), .age_years = biometry.patient.age_years}});
-  }
-  const bool dated = std::ranges::all_of(
-      readings, [](const Reading& reading) { return reading.when.date.has_value(); });
-  std::ranges::stable_sort(readings, [&](const Reading& a, const Reading& b) {
-    return dated ? a.when.date < b.when.date : a.when.age_years < b.when.age_years;
-  });
+  if (eye.unnamed) ThrowMissing("patient_id, to tell whose length this is,");
+  if (eye.rows.size() > kMaxLengthsPerEye)
+    throw Error(Code::kTooLarge, "An eye may have at most {} rows.", kMaxLengthsPerEye);
+  const std::vector<Reading> readings = Readings(eye);
+  // The models are of myopic eyes, so a visit from before onset is the last resort.
   const Reading& baseline = *std::ranges::min_element(readings, {}, [](const Reading& reading) {
-    return std::pair(!reading.HasRefraction(), !reading.biometry.conditions.Usable());
+    const bool before_onset = Normalised(reading.biometry.refraction, "").ser > 0;
+    return std::tuple(!reading.IsComplete(), !reading.biometry.conditions.Usable(), before_onset);
   });
   ElongationRequest request{.biometry = baseline.biometry,
                             .date = baseline.when.date,
@@ -132,20 +159,15 @@ ElongationRequest ReadGrowth(const EyeRows& eye) {
                  ReadLengthSource(*baseline.row));
   bool ortho_k_worn = false;
   for (const Reading& reading : readings) {
-    const Patient& patient = reading.biometry.patient;
-    if (patient.sex && request.biometry.patient.sex &&
-        patient.sex != request.biometry.patient.sex) {
-      throw Error(Code::kInvalidInput, "sex differs between the rows of this patient_id.");
-    }
-    if (patient.sex) request.biometry.patient.sex = patient.sex;
     if (const auto mm = reading.row->Number("axial_length_mm")) {
       request.lengths.push_back(
           {.when = reading.when, .axial_length_mm = *mm, .source = ReadLengthSource(*reading.row)});
     }
-    AddTreatments(*reading.row, request.treatments);
+    AddTreatments(reading, request.treatments);
     ortho_k_worn |= reading.biometry.conditions.during_ortho_k;
   }
-  if (ortho_k_worn && request.biometry.conditions.Usable() &&
+  request.biometry.conditions.Require();
+  if (ortho_k_worn &&
       std::ranges::count(request.treatments, TreatmentKind::kOrthoK, &TreatmentRecord::kind) == 0) {
     throw Error(Code::kMissingInput,
                 "A row is marked ortho_k, so treatment and treatment_start are required, to find "

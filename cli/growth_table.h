@@ -12,6 +12,7 @@ namespace oculax {
 // The rows about one eye of one child.
 struct EyeRows {
   std::string patient_id;
+  bool unnamed = false;  // It lacks the patient_id that would join it to its other visits.
   std::vector<const Row*> rows;
 };
 

@@ -83,19 +83,32 @@ std::string Csv(const Row& row, const v1::Risk& reply) {
   return ClosedCsvLine(std::move(cells), reply);
 }
 
-// In a table of dated visits, each child's earliest is its first.
-std::unordered_map<std::string, Date> FirstDates(const Table& table) {
-  std::unordered_map<std::string, Date> first;
-  if (!table.Has("date")) return first;
+// What a table of dated visits tells about a child.
+struct Milestones {
+  Date first_visit = Date::max();
+  Date first_myopic = Date::max();
+};
+
+std::unordered_map<std::string, Milestones> FindMilestones(const Table& table) {
+  std::unordered_map<std::string, Milestones> children;
+  if (!table.Has("date")) return children;
   for (const Row& row : table.rows()) {
-    const Outcome<Date> date = Attempt([&] { return Required("date", row.DateIn("date")); });
+    Milestones& child = children[row.Label("patient_id")];
     // A visit without a readable date could be the first, so then none is known to be.
-    const Date day = std::holds_alternative<Date>(date) ? std::get<Date>(date) : Date::min();
-    Date& earliest = first.try_emplace(row.Label("patient_id"), day).first->second;
-    earliest = std::min(earliest, day);
+    const Outcome<Date> read = Attempt([&] { return Required("date", row.DateIn("date")); });
+    const Date* date = std::get_if<Date>(&read);
+    child.first_visit = std::min(child.first_visit, date != nullptr ? *date : Date::min());
+    const Outcome<bool> myopic = Attempt([&] {
+      return ReadConditions(row).Usable() &&
+             std::ranges::any_of(kEyeSuffixes, [&](const char* suffix) {
+               return Normalised(ReadRefraction(row, suffix), suffix).ser.value_or(0) <= kMyopiaD;
+             });
+    });
+    if (date != nullptr && myopic.index() == 1 && std::get<bool>(myopic))
+      child.first_myopic = std::min(child.first_myopic, *date);
   }
-  first.erase("");
-  return first;
+  children.erase("");
+  return children;
 }
 
 Visit VisitByHand(const RiskOptions& options) {
@@ -131,13 +144,15 @@ void AssessAll(RiskOptions options) {
                           VisitColumns(options.visits)}),
                   shared.table_options);
   }
-  const auto first_dates = table ? FirstDates(*table) : std::unordered_map<std::string, Date>{};
+  const auto milestones =
+      table ? FindMilestones(*table) : std::unordered_map<std::string, Milestones>{};
   const auto make = [&](std::size_t i, v1::Child& child) {
     Visit visit = table ? ReadVisit(table->rows()[i], options.visits) : VisitByHand(options);
-    if (table && !visit.first_visit) {
-      const auto first = first_dates.find(table->rows()[i].Label("patient_id"));
-      if (first != first_dates.end())
-        visit.first_visit = table->rows()[i].DateIn("date") == first->second;
+    if (const auto known = milestones.find(table ? table->rows()[i].Label("patient_id") : "");
+        known != milestones.end()) {
+      const std::optional<Date> date = table->rows()[i].DateIn("date");
+      visit.first_visit = visit.first_visit.value_or(date == known->second.first_visit);
+      visit.myopic_before = date > known->second.first_myopic;
     }
     child =
         ToWire(RiskRequest{.visit = std::move(visit), .allow_extrapolation = shared.extrapolate});

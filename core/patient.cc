@@ -1,5 +1,7 @@
 #include "core/patient.h"
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/text.h"
 
@@ -23,6 +25,18 @@ void RequireWithin(std::string_view field, double value, Range range, std::strin
   if (range.Contains(value)) return;
   throw Error(Code::kInvalidInput, "{} must be from {} to {} {}, but is {}.", field, range.low,
               range.high, unit, value);
+}
+
+void RequireSamePatient(const Patient& row, const Patient& other,
+                        std::optional<double> years_since_other) {
+  if (row.sex && other.sex && row.sex != other.sex)
+    throw Error(Code::kInvalidInput, "sex differs between the rows of one patient_id.");
+  if (row.age_years && other.age_years && years_since_other &&
+      std::abs(*row.age_years - *other.age_years - *years_since_other) > 1.1) {
+    throw Error(Code::kInvalidInput,
+                "Two rows of one patient_id have ages {} and {}, but dates {:.1f} years apart.",
+                *other.age_years, *row.age_years, std::abs(*years_since_other));
+  }
 }
 
 void ThrowMissing(std::string_view field) {

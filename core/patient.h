@@ -31,6 +31,11 @@ constexpr Range kHumanAgeYears{.low = 0, .high = 120};
 // Refuses a value outside `range`, NaN included, naming the field and its unit.
 void RequireWithin(std::string_view field, double value, Range range, std::string_view unit);
 
+// Refuses two rows of one patient that differ in sex, or whose ages do not fit the years from the
+// `other` row's date to this one's. Ages may be in completed years.
+void RequireSamePatient(const Patient& row, const Patient& other,
+                        std::optional<double> years_since_other);
+
 [[noreturn]] void ThrowMissing(std::string_view field);
 
 template <typename T>

@@ -26,5 +26,5 @@ oculax_library(oculax_models
 oculax_library(oculax_myopia
   SOURCES myopia/biometry.cc myopia/elongation_model.cc myopia/growth_periods.cc
           myopia/growth_references.cc myopia/lens_power.cc myopia/polynomial.cc myopia/refraction.cc
-          myopia/risk_model.cc myopia/tabular_file.cc myopia/visit.cc
+          myopia/risk_model.cc myopia/tabular_file.cc myopia/treatment.cc myopia/visit.cc
   PUBLIC oculax_core)

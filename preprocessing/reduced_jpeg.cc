@@ -43,11 +43,10 @@ class HuffmanTable {
     unsigned code = 0;
     int index = 0;
     for (int length = 1; length <= 16; ++length, code <<= 1) {
-      for (int i = 0; i < table.bits[length] && index < 256 && code < (1U << length); ++i, ++code) {
+      for (int i = 0; i < table.bits[length]; ++i, ++code) {
         const int run = table.huffval[index] >> 4;
         const int size = table.huffval[index++] & 15;
-        int step = size == 0 && run != 15 && !dc ? kEndOfBlock : run + 1;
-        if (dc && run != 0) step = kBadCode;
+        const int step = size == 0 && run != 15 && !dc ? kEndOfBlock : run + 1;
         const Symbol symbol{.total_bits = static_cast<std::uint8_t>(length + size),
                             .value_bits = static_cast<std::uint8_t>(size),
                             .step = static_cast<std::uint8_t>(step),
@@ -226,6 +225,20 @@ Scan Unstuff(std::string_view data) {
   return reader.FirstUnreadByte() == stop;
 }
 
+// The codes must fit their lengths without using all ones, and a DC symbol is a bit count.
+bool IsSound(const JHUFF_TBL* table, bool dc) {
+  if (table == nullptr) return false;
+  int symbols = 0;
+  int space = 0;
+  for (int length = 1; length <= 16; ++length) {
+    symbols += table->bits[length];
+    space += table->bits[length] << (16 - length);
+  }
+  return symbols <= 256 && space < 1 << 16 &&
+         (!dc || std::all_of(
+                     table->huffval, table->huffval + symbols, [](int size) { return size < 16; }));
+}
+
 bool IsOrdinary(const jpeg_decompress_struct& info) {
   if (info.progressive_mode != 0 || info.arith_code != 0 || info.data_precision != 8 ||
       info.jpeg_color_space != JCS_YCbCr || info.num_components != 3 || info.comps_in_scan != 3 ||
@@ -237,8 +250,8 @@ bool IsOrdinary(const jpeg_decompress_struct& info) {
     const int most = i == 0 ? 2 : 1;
     if (info.cur_comp_info[i] != &part || part.h_samp_factor > most || part.v_samp_factor > most ||
         std::max({part.dc_tbl_no, part.ac_tbl_no, part.quant_tbl_no}) > 3 ||
-        info.dc_huff_tbl_ptrs[part.dc_tbl_no] == nullptr ||
-        info.ac_huff_tbl_ptrs[part.ac_tbl_no] == nullptr ||
+        !IsSound(info.dc_huff_tbl_ptrs[part.dc_tbl_no], true) ||
+        !IsSound(info.ac_huff_tbl_ptrs[part.ac_tbl_no], false) ||
         info.quant_tbl_ptrs[part.quant_tbl_no] == nullptr) {
       return false;
     }

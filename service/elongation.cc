@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.h"
+#include "core/text.h"
 #include "models/myopia/lens_power.h"
 
 namespace oculax {
@@ -39,7 +41,7 @@ class Estimation {
       answer.at_to_age = PointAt(rate, *to_age);
     }
     answer.curve.push_back(answer.now);
-    const double end = request_->to_age_years.value_or(surface_->ranges[0].high);
+    const double end = request_->to_age_years.value_or(std::floor(surface_->ranges[0].high));
     for (int birthday = static_cast<int>(age_) + 1; answer.curve.back().age_years < end;
          ++birthday) {
       answer.curve.push_back(PointAt(rate, std::min<double>(birthday, end)));
@@ -106,7 +108,7 @@ class Estimation {
   void CheckRange(std::string_view field, double value, Range range) {
     if (range.Contains(value)) return;
     const std::string fact =
-        std::format("{} is {:.4g}, outside the model's range of {:.4g} to {:.4g}", field, value,
+        std::format("{} is {:.4g}, outside the model's range of {:.5g} to {:.5g}", field, value,
                     range.low, range.high);
     if (!request_->allow_extrapolation)
       throw Error(Code::kOutOfRange, "{}. Ask to extrapolate if you want an answer all the same.",

@@ -22,6 +22,7 @@ struct Moment {
   std::optional<double> age_years;
 
   bool IsSet() const { return date || age_years; }
+  bool operator==(const Moment&) const = default;
 };
 
 struct LengthRecord {

@@ -53,7 +53,7 @@ HorizonRisk AssessHorizon(const RiskModel& model, Horizon horizon, const RiskReq
   if (const Range ages = found->second.age_years;
       !ages.Contains(*request.visit.patient.age_years)) {
     answer.notes.push_back(std::format(
-        "The age is outside the {} model's range of {:.4g} to {:.4g} years, so its risk is {}.",
+        "The age is outside the {} model's range of {:.5g} to {:.5g} years, so its risk is {}.",
         kHorizons.Of(horizon), ages.low, ages.high,
         request.allow_extrapolation ? "extrapolated" : "withheld"));
     if (!request.allow_extrapolation)
@@ -84,11 +84,11 @@ RiskAnswer AssessRisk(const RiskModel& model, RiskRequest request) {
   }
   answer.ser_d = Required("ser_od or ser_os", visit.LowerSer());
   answer.category = Categorise(answer.ser_d);
-  answer.already_myopic = answer.ser_d <= kMyopiaD;
+  answer.already_myopic = answer.ser_d <= kMyopiaD || visit.myopic_before == true;
   if (answer.already_myopic) {
     answer.notes.emplace_back(
-        "The child is already myopic (-0.50 D or less in at least one eye), so there is no risk of "
-        "onset to give.");
+        "The child is already myopic (-0.50 D or less in an eye, now or at an earlier visit), so "
+        "there is no risk of onset to give.");
   } else {
     answer.cleere = ScreenByCleere(*visit.patient.age_years, answer.ser_d);
   }

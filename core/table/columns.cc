@@ -14,14 +14,16 @@ Column SexColumn(Column::Need need) {
   return {.name = "sex", .aliases = {"gender"}, .need = need, .kind = Column::kSex};
 }
 Column EyeColumn(Column::Need need) {
-  return {.name = "eye", .aliases = {"laterality", "side"}, .need = need};
+  return {.name = "eye", .aliases = {"laterality", "side", "od_os"}, .need = need};
 }
 Column ImageColumn(Column::Need need) {
   return {.name = "image", .aliases = {"photo", "file", "filename", "path"}, .need = need};
 }
 Column DateColumn(Column::Need need) {
-  return {
-      .name = "date", .aliases = {"visit_date", "exam_date"}, .need = need, .kind = Column::kDate};
+  return {.name = "date",
+          .aliases = {"visit_date", "exam_date", "date_of_visit"},
+          .need = need,
+          .kind = Column::kDate};
 }
 Column AxialLengthColumn(Column::Need need) {
   return {.name = "axial_length_mm", .aliases = {"axial_length", "al", "al_mm"}, .need = need};
@@ -30,8 +32,8 @@ Column AxialLengthColumn(Column::Need need) {
 Column EyeMeasureColumn(const std::vector<std::string>& names, const std::string& suffix,
                         const std::string& unit) {
   std::vector<std::string> eyes{""};
-  if (suffix == "_od") eyes = {"od", "right", "re", "r"};
-  if (suffix == "_os") eyes = {"os", "left", "le", "l"};
+  if (suffix == "_od") eyes = {"od", "right", "right_eye", "re", "r"};
+  if (suffix == "_os") eyes = {"os", "left", "left_eye", "le", "l"};
   Column column{.name = names.front() + suffix};
   for (const std::string& name : names) {
     for (const std::string& eye : eyes) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "core/zip_archive.h"
 
@@ -37,6 +38,17 @@ Vocabulary MakeVocabulary(const std::vector<Column>& columns, const TableOptions
   return mapped;
 }
 
+// "Amblyopia (Y/N)" is the column amblyopia.
+Vocabulary::const_iterator Find(const Vocabulary& vocabulary, std::string_view heading) {
+  const std::string folded = Folded(heading);
+  auto word = vocabulary.find(folded);
+  for (const std::string_view hint : {"yn", "yesno", "mf", "fm"}) {
+    if (word == vocabulary.end() && folded.ends_with(hint))
+      word = vocabulary.find(folded.substr(0, folded.size() - hint.size()));
+  }
+  return word;
+}
+
 struct Match {
   std::size_t line = 0;
   std::size_t known = 0;
@@ -47,7 +59,7 @@ Match BestHeadingLine(const Grid& grid, const Vocabulary& vocabulary) {
   for (std::size_t i = 0; i < std::min(grid.lines.size(), kLinesSearched); ++i) {
     std::set<std::string_view> known;
     for (const std::string& cell : grid.lines[i].cells) {
-      if (const auto word = vocabulary.find(Folded(cell)); word != vocabulary.end()) {
+      if (const auto word = Find(vocabulary, cell); word != vocabulary.end()) {
         known.insert(word->second);
       }
     }
@@ -112,11 +124,19 @@ LocatedTable LocateTable(std::string_view bytes, const std::vector<Column>& colu
   table.grid = ZipArchive::IsZip(bytes) ? ChooseSheet(bytes, vocabulary, options.sheet)
                                         : ChooseSeparator(bytes, vocabulary);
   if (table.grid.lines.empty()) throw Error(Code::kInvalidInput, "The table is empty.");
-  table.heading_line = BestHeadingLine(table.grid, vocabulary).line;
+  const Match match = BestHeadingLine(table.grid, vocabulary);
+  table.heading_line = match.line;
+  const bool recognised =
+      match.known > 1;  // Or else the row may be a patient's, which no log may quote.
+  std::string unread;
   const std::vector<std::string>& headings = table.grid.lines[table.heading_line].cells;
   for (std::size_t i = 0; i < headings.size(); ++i) {
-    const auto word = vocabulary.find(Folded(headings[i]));
-    if (word == vocabulary.end()) continue;
+    const auto word = Find(vocabulary, headings[i]);
+    if (word == vocabulary.end()) {
+      if (recognised && !Trimmed(headings[i]).empty())
+        unread += (unread.empty() ? "" : ", ") + Quoted(headings[i]);
+      continue;
+    }
     if (const auto [earlier, fresh] = table.positions.emplace(word->second, i); !fresh) {
       throw Error(
           Code::kInvalidInput,
@@ -124,6 +144,9 @@ LocatedTable LocateTable(std::string_view bytes, const std::vector<Column>& colu
           Quoted(headings[earlier->second]), Quoted(headings[i]), word->second, word->second);
     }
   }
+  // A heading that was not recognised may hold the other eye, or say that no drops were used.
+  if (!unread.empty())
+    LogWarning("Columns not read: {}. Name one with --column NAME=HEADING.", unread);
   std::string missing;
   for (const Column& column : columns) {
     const bool mapped = std::ranges::any_of(options.columns, [&](const auto& entry) {

@@ -76,7 +76,12 @@ auto Row::Parsed(std::string_view column, std::string_view expected, Parse parse
 }
 
 std::optional<double> Row::Number(std::string_view column) const {
-  return Parsed(column, "a number", ParseNumber);
+  return Parsed(column, "a number", [&](std::string_view cell) {
+    // A cell may repeat the unit that ends its column's name.
+    const std::string_view unit = column.substr(column.rfind('_') + 1);
+    if (IsOneOf(unit, {"mm", "um"}) && cell.ends_with(unit)) cell.remove_suffix(unit.size());
+    return ParseNumber(cell);
+  });
 }
 
 std::optional<double> Row::Dioptres(std::string_view column) const {
@@ -102,9 +107,11 @@ std::optional<Eye> Row::EyeIn(std::string_view column) const {
 }
 
 std::optional<Date> Row::DateIn(std::string_view column) const {
-  return Parsed(column, "a date such as 2024-03-31", [&](std::string_view cell) {
-    return ParseDate(cell, table_->options_.date_order.value_or(DateOrder::kDayFirst));
-  });
+  return Parsed(column, "a date such as 2024-03-31 (in a spreadsheet, format the column as dates)",
+                [&](std::string_view cell) {
+                  return ParseDate(cell,
+                                   table_->options_.date_order.value_or(DateOrder::kDayFirst));
+                });
 }
 
 Table::Table(const std::filesystem::path& path, const std::vector<Column>& columns,

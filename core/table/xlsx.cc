@@ -1,6 +1,7 @@
 #include <pugixml.hpp>
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <map>
@@ -59,6 +60,23 @@ bool IsDateFormat(int id, std::string_view code) {
     }
   }
   return false;
+}
+
+struct Reference {
+  std::size_t column = 0;  // Both from 1.
+  std::size_t row = 0;
+};
+
+// "AB12".
+Reference ParseReference(std::string_view text) {
+  Reference reference;
+  for (const char letter : text.substr(0, 3)) {
+    if (letter >= 'A' && letter <= 'Z')
+      reference.column = (reference.column * 26) + (letter - 'A' + 1);
+  }
+  text.remove_prefix(std::min(text.size(), text.find_first_of("0123456789")));
+  std::from_chars(text.data(), text.data() + text.size(), reference.row);
+  return reference;
 }
 
 class Workbook {
@@ -147,6 +165,21 @@ class Workbook {
     return value.get();
   }
 
+  // A cell merged down several rows, as a patient's over their visits, holds for each of them.
+  void FillDown(std::string_view range, Grid& grid) {
+    const Reference top = ParseReference(range);
+    const std::size_t bottom = ParseReference(range.substr(range.find(':') + 1)).row;
+    const auto first = std::ranges::lower_bound(grid.lines, top.row, {}, &Grid::Line::number);
+    if (first == grid.lines.end() || first->number != top.row || top.column == 0 ||
+        first->cells.size() < top.column)
+      return;
+    for (auto line = first + 1; line != grid.lines.end() && line->number <= bottom; ++line) {
+      Spend((top.column * sizeof(std::string)) + first->cells[top.column - 1].size());
+      line->cells.resize(std::max(line->cells.size(), top.column));
+      line->cells[top.column - 1] = first->cells[top.column - 1];
+    }
+  }
+
   Grid Cells(const pugi::xml_document& sheet) {
     Grid grid;
     std::size_t number = 0;
@@ -155,10 +188,7 @@ class Workbook {
       Grid::Line line{.number = number, .cells = {}};
       std::size_t previous = 0;
       for (const auto cell : Children(row, "c")) {
-        std::size_t column = 0;  // From 1, as in "AB12".
-        for (const char letter : std::string_view(cell.attribute("r").value()).substr(0, 3)) {
-          if (letter >= 'A' && letter <= 'Z') column = (column * 26) + (letter - 'A' + 1);
-        }
+        const std::size_t column = ParseReference(cell.attribute("r").value()).column;
         previous = column > 0 ? column : previous + 1;
         std::string text = Value(cell);
         if (text.empty()) continue;
@@ -168,6 +198,8 @@ class Workbook {
       Spend(line.cells.size());
       grid.Add(std::move(line));
     }
+    for (const auto merge : Child(sheet.document_element(), "mergeCells"))
+      FillDown(merge.attribute("ref").value(), grid);
     return grid;
   }
 

@@ -19,7 +19,7 @@ struct AttributionOptions {
   Baseline baseline =
       Baseline::kBlack;  // Age and sex always start from CovariateCoding::Neutral().
   IntegrationRule rule = IntegrationRule::kGaussLegendre;
-  int steps = 50;
+  int steps = 24;
 };
 
 // All in millimetres.

@@ -67,11 +67,6 @@ void RequireMeasured(double axial_length_mm, std::optional<LengthSource> source)
   RequireWithin("axial_length_mm", axial_length_mm, kMeasurableLengthMm, "mm");
 }
 
-bool NamesOrthoK(std::string_view treatment) {
-  const std::string word = Folded(treatment);
-  return word.starts_with("ok") || word.ends_with("ok") || word.find("ortho") != std::string::npos;
-}
-
 std::vector<Column> BiometryColumns() {
   return Joined({{AgeColumn(Column::kRequired),
                   SexColumn(Column::kRequired),
@@ -83,7 +78,7 @@ std::vector<Column> BiometryColumns() {
                   {.name = "wtw_mm", .aliases = {"wtw"}},
                   {.name = "acd_mm", .aliases = {"acd"}},
                   {.name = "length_source", .aliases = {"al_source"}},
-                  {.name = "treatment"},
+
                   {.name = "interval_low_mm"}},
                  RefractionColumns(""),
                  ConditionColumns()});

@@ -37,9 +37,6 @@ enum class LengthSource : std::uint8_t { kOptical, kUltrasound, kPhotoEstimate }
 // Refuses a photo estimate, a length of unstated source, and an impossible one.
 void RequireMeasured(double axial_length_mm, std::optional<LengthSource> source);
 
-// Whether a treatment's name, as typed, includes ortho-K.
-bool NamesOrthoK(std::string_view treatment);
-
 // Age, sex, eye, refraction, K, CCT, WTW, ACD, treatment, and where lengths come from.
 std::vector<Column> BiometryColumns();
 Biometry ReadBiometry(const Row& row);

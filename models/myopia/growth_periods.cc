@@ -4,13 +4,17 @@
 #include <cmath>
 #include <set>
 
+#include "core/error.h"
+
 namespace oculax {
 namespace {
 
 constexpr double kHalfDay = 0.5 / 365.25;
 
-// Repeats in one sitting share their errors, so averaging them leaves the SD as it is.
-std::vector<MeasuredLength> OnePerDay(std::vector<MeasuredLength> lengths) {
+// Repeats in one sitting share their errors, so averaging them leaves the SD as it is. Lengths
+// further apart than a biometer's repeats are two eyes, or two visits at an age in whole years.
+std::vector<MeasuredLength> OnePerDay(std::vector<MeasuredLength> lengths,
+                                      std::vector<std::string>& notes) {
   std::ranges::stable_sort(lengths, {}, &MeasuredLength::age_years);
   std::vector<MeasuredLength> days;
   int repeats = 0;
@@ -19,14 +23,18 @@ std::vector<MeasuredLength> OnePerDay(std::vector<MeasuredLength> lengths) {
       days.push_back(length);
       repeats = 0;
     }
-    if (std::abs(length.mm - days.back().mm) > 0.5) {
-      throw Error(
-          Code::kInvalidInput,
-          "Two lengths at age {:.2f} differ by over 0.5 mm. Are they from the same eye and day?",
-          length.age_years);
+    MeasuredLength& day = days.back();
+    day.sd_mm = std::max(day.sd_mm, length.sd_mm);
+    if (std::abs(length.mm - day.mm) > std::max(2 * day.sd_mm, 0.05)) {
+      throw Error(Code::kInvalidInput,
+                  "Two lengths at age {:.2f} differ by {:.2f} mm. Give each its eye, and its date "
+                  "or exact age.",
+                  length.age_years, std::abs(length.mm - day.mm));
     }
-    days.back().mm += (length.mm - days.back().mm) / ++repeats;
-    days.back().sd_mm = std::max(days.back().sd_mm, length.sd_mm);
+    day.mm += (length.mm - day.mm) / ++repeats;
+    if (repeats == 2)
+      notes.push_back(std::format("The lengths at age {:.2f} are taken as repeats, and averaged.",
+                                  day.age_years));
   }
   return days;
 }
@@ -65,7 +73,7 @@ std::vector<MeasuredPeriod> ComparablePeriods(std::vector<MeasuredLength> length
   };
   std::vector<MeasuredPeriod> periods;
   std::optional<MeasuredLength> previous;
-  for (const MeasuredLength& length : OnePerDay(std::move(lengths))) {
+  for (const MeasuredLength& length : OnePerDay(std::move(lengths), notes)) {
     if (change_within(length.age_years - kOrthoKSettlingYears + (2 * kHalfDay), length.age_years)) {
       notes.push_back(
           std::format("The length at age {:.2f} is left out: it is within three weeks of starting "

@@ -7,14 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "core/names.h"
+#include "models/myopia/treatment.h"
 
 namespace oculax {
-
-enum class TreatmentKind : std::uint8_t { kOrthoK, kAtropine, kSpectacles, kContactLenses, kOther };
-constexpr Names<TreatmentKind, 5> kTreatmentKinds{
-    .field = "treatment",
-    .names = {"ortho_k", "atropine", "spectacles", "contact_lenses", "other"}};
 
 // Ortho-K thins the cornea and thickens the choroid, which shortens the measured length. That has
 // settled after three weeks of wear, and is given as long to wear off.

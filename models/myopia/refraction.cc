@@ -1,10 +1,12 @@
 #include "models/myopia/refraction.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/table/columns.h"
+#include "models/myopia/treatment.h"
 
 namespace oculax {
 
@@ -80,13 +82,19 @@ Refraction ReadRefraction(const Row& row, const std::string& suffix) {
 }
 
 std::vector<Column> ConditionColumns() {
-  return {{.name = "cycloplegic", .aliases = {"cycloplegia", "drops"}},
-          {.name = "ortho_k", .aliases = {"during_ortho_k", "orthokeratology"}}};
+  return {{.name = "cycloplegic", .aliases = {"cycloplegia", "drops", "cyclo"}},
+          {.name = "ortho_k", .aliases = {"during_ortho_k", "orthokeratology"}},
+          {.name = "treatment"}};
 }
 
 RefractionConditions ReadConditions(const Row& row) {
+  const std::vector<TreatmentKind> treatments = ParseTreatments(row.Label("treatment"));
+  // A treatment's start places it exactly; without one, the row is taken to be during it.
+  const bool treated = std::ranges::count(treatments, TreatmentKind::kOrthoK) > 0 &&
+                       row.Label("treatment_start").empty() &&
+                       row.Label("treatment_start_age").empty();
   return {.cycloplegic = row.YesNo("cycloplegic"),
-          .during_ortho_k = row.YesNo("ortho_k").value_or(false)};
+          .during_ortho_k = row.YesNo("ortho_k").value_or(treated)};
 }
 
 ImiCategory Categorise(double ser) {

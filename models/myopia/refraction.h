@@ -43,7 +43,7 @@ struct RefractionConditions {
 std::vector<Column> RefractionColumns(const std::string& suffix);
 Refraction ReadRefraction(const Row& row, const std::string& suffix);
 
-// cycloplegic and ortho_k.
+// cycloplegic, ortho_k and treatment.
 std::vector<Column> ConditionColumns();
 RefractionConditions ReadConditions(const Row& row);
 

@@ -30,6 +30,7 @@ struct Visit {
   std::array<EyeExam, 2> eyes;  // Right, left.
   RefractionConditions conditions;
   std::optional<bool> first_visit;
+  std::optional<bool> myopic_before;           // At an earlier visit.
   std::map<std::string, double> extra_inputs;  // A site's own, by column name.
 
   // Of the more myopic eye, once refractions are normalised.

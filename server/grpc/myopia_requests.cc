@@ -26,6 +26,7 @@ void LinkVisit(auto& ours, auto& wire) {
   OCULAX_LINK(ours.patient.age_years, wire, age_years);
   OCULAX_LINK(ours.conditions.cycloplegic, wire, cycloplegic);
   OCULAX_LINK(ours.first_visit, wire, first_visit);
+  OCULAX_LINK(ours.myopic_before, wire, myopic_before);
   OCULAX_LINK(ours.eyes[0].acuity_logmar, wire, acuity_od_logmar);
   OCULAX_LINK(ours.eyes[1].acuity_logmar, wire, acuity_os_logmar);
   OCULAX_LINK(ours.findings[0], wire, obstetric_history);

@@ -3,6 +3,7 @@ import io
 import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import statsmodels.api as sm
@@ -358,3 +359,54 @@ def test_cohort_rules_and_folds_by_child(tmp_path):
         sum(group["eyes"] for name, group in report["subgroups"].items() if name.startswith("SER"))
         == 900
     )
+
+
+HISTORY = (
+    "id,eye,date,age,sex,ser,k,al,treatment,treatment_start,treatment_end\n"
+    "a,OD,2020-03-01,8,F,-2,43,24.0,,,\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ("a,OD,2021-03-01,9,F,,,24.3,CRT contact lenses,2020-04-01,", "treatment must be"),
+        ("a,OD,2021-03-01,9,F,,,24.3,ortho-K,,", "treatment's start"),
+        (
+            "a,OD,2021-03-01,9,F,,,24.3,OK,2020-04-01,\na,OD,2022-03-01,10,F,,,24.6,none,,",
+            "treatment_end",
+        ),
+        ("a,OD,2024-03-01,9,F,,,24.3,,,", "years apart"),
+        ("a,OD,,9,F,,,24.3,,,", "date"),
+        ("a,OD,2020-03-01,8,F,,,24.3,,,", "differ by 0.30 mm"),
+        (",OD,2021-03-01,9,F,-2,43,24.3,,,", "patient_id"),
+    ],
+)
+def test_an_unclear_history_is_refused_with_the_cause(tmp_path, rows, words):
+    assert words in estimate_table(tmp_path, HISTORY + rows, expect=3)[-1]["refusal"]["message"]
+
+
+def test_any_row_may_give_a_treatments_start_or_end(tmp_path):
+    rows = [
+        "a,OD,2020-06-01,8,F,,,23.95 mm,OK lens + atropine 0.01%,,",
+        "a,OD,2021-06-01,9,F,,,24.05,ortho-K and atropine,2020-04-01,",
+        "a,OD,2022-06-01,10,F,,,24.6,,,2021-07-01",
+    ]
+    [period] = estimate_table(tmp_path, HISTORY + "\n".join(rows))[0]["periods"]
+    assert period["measured_mm"] == pytest.approx(0.1)
+    assert period["treatments"] == ["TREATMENT_ORTHO_K", "TREATMENT_ATROPINE"]
+
+
+def test_a_merged_patient_cell_holds_for_its_rows_and_unread_columns_are_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["ID", "Age", "Sex", "SER", "K", "AL", "Colour"],
+        ["a", 8, "F", -2, 43, 24],
+        [None, 9, "F", None, None, 24.4],
+    ]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "book.xlsx")
+    result = run("elongation", tmp_path / "book.xlsx", "--json")
+    assert json.loads(result.stdout)["periods"][0]["measured_mm"] == pytest.approx(0.4)
+    assert 'Columns not read: "Colour"' in result.stderr

@@ -188,13 +188,14 @@ def test_the_cohort_follows_the_papers_rules(tmp_path):
         "myopic,2020-01-01,6,F,1,0,-0.25,-0.5,\nmyopic,2021-01-01,7,F,1,0,1,0,\n"
         "onset,2022-01-01,8,F,1,0,1,0,\nonset,2020-01-01,6,F,1,0,1,0,\nonset,2021-01-01,7,F,-1,1,1,0,\n"
         "carried,2020-01-01,6,M,1,0,1,0,\ncarried,2020-03-30,6,M,,,,,\ncarried,2020-05-01,6,M,,,,,\n"
+        "half,2020-01-01,6,M,1,0,-1,,\n"
         "dry,2020-01-01,6,M,1,0,1,0,yes\ndry,2021-01-01,7,M,-1,0,1,0,no\n"
     )
     result = run(
         "train", "risk", "--cohort", tmp_path / "v.csv", "--out", tmp_path / "m.json", expect=3
     )
     counts = [tuple(map(int, line.split()[-2:])) for line in result.stdout.strip().splitlines()[1:]]
-    assert counts == [(11, 5), (10, 5), (9, 5), (7, 3), (5, 2), (4, 2)]
+    assert counts == [(12, 6), (11, 6), (9, 5), (7, 3), (5, 2), (4, 2)]
     assert "too small" in result.stderr
     assert not (tmp_path / "m.json").exists()
 
@@ -407,3 +408,17 @@ def test_the_starter_takes_the_parents_myopia_if_it_is_given(tmp_path):
         horizons(run_json(*arguments, "--extra-input=myopic_father=1")[0])["five_years"] == risks[2]
     )
     assert "no extra input" in run(*arguments, "--extra-input=mum=1", expect=3).stdout
+
+
+def test_a_visit_table_knows_of_ortho_k_and_of_earlier_myopia(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "id,date,age,sex,SER OD,SER (left eye),Cycloplegic (Y/N),treatment\n"
+        "a,2023-01-01,7,F,0,-1,Y,\na,2024-01-01,8,F,0,-0.25,Y,\n"
+        "b,2024-01-01,8,F,0,0,Y,ortho-K\nc,2024-01-01,8,F,0,0,N,\n"
+    )
+    replies = run_json("risk", tmp_path / "t.csv", expect=3)
+    assert [reply["already_myopic"] for reply in replies[:2]] == [True, True]
+    assert [reply["refusal"]["reason"] for reply in replies[2:]] == [
+        "ORTHO_K_REFRACTION",
+        "NOT_CYCLOPLEGIC",
+    ]

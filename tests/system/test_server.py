@@ -136,7 +136,7 @@ def test_a_photo_gets_the_same_answer_alone_and_among_others(xception):
 def test_no_batch_size_is_recompiled_after_ready():
     """The profiling executor logs every graph that it specialises."""
     logging = ("env", "PYTORCH_JIT_LOG_LEVEL=>>profiling_graph_executor_impl")
-    with serve(prefix=logging) as server, ThreadPoolExecutor(3) as pool:
+    with serve("--engine=torchscript", prefix=logging) as server, ThreadPoolExecutor(3) as pool:
         at_ready = server.log.read_text()
         for count in (1, 1, 2, 3):
             list(pool.map(lambda _: predict(server, PHOTO), range(count)))
@@ -264,9 +264,9 @@ def test_without_a_gpu_auto_says_so_and_cuda_fails(small, monkeypatch):
 def test_cuda_agrees_with_the_cpu_on_real_photos(data, starter_server):
     if predict(starter_server, PHOTO).device != "cuda":
         pytest.skip("no GPU")
-    with serve("--device", "cpu") as cpu:
+    with serve("--device=cpu", "--precision=full") as cpu, serve("--precision=full") as cuda:
         for path in (data / "papila/photos").iterdir():
             expected = predict(cpu, path.read_bytes()).axial_length_mm
-            assert predict(starter_server, path.read_bytes()).axial_length_mm == pytest.approx(
+            assert predict(cuda, path.read_bytes()).axial_length_mm == pytest.approx(
                 expected, abs=0.02
             )

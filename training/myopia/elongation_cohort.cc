@@ -20,6 +20,7 @@ struct Record {
 
 std::vector<Record> ReadRecords(const Table& table) {
   std::vector<Record> records;
+  std::set<std::pair<std::string, std::optional<double>>> seen;
   table.ForEachRow([&](const Row& row) {
     Record record{.child = Required("patient_id", row.Text("patient_id")),
                   .eye = table.Has("eye") ? Required("eye", row.EyeIn("eye")) : Eye::kRight,
@@ -29,7 +30,12 @@ std::vector<Record> ReadRecords(const Table& table) {
     CheckBiometry(record.biometry);
     record.biometry.refraction = Normalised(record.biometry.refraction, "");
     if (record.length_mm) RequireMeasured(*record.length_mm, ReadLengthSource(row));
-    record.biometry.conditions.during_ortho_k |= NamesOrthoK(row.Label("treatment"));
+    if (!table.Has("eye") &&
+        !seen.emplace(record.child, record.biometry.patient.age_years).second) {
+      throw Error(Code::kMissingInput,
+                  "An earlier row has this patient_id and age, so a column eye is needed to tell "
+                  "right from left.");
+    }
     records.push_back(std::move(record));
   });
   // So that the order of the rows changes nothing.
@@ -51,12 +57,13 @@ ElongationCohort BuildElongationCohort(const StudyOptions& options) {
   std::vector<Record> records = ReadRecords(table);
   ElongationCohort cohort;
   for (const std::string& name : ElongationInputNames()) {
-    const bool given = std::ranges::any_of(records, [&](const Record& record) {
+    const auto given = std::ranges::count_if(records, [&](const Record& record) {
       return ElongationInput(record.biometry, name).has_value();
     });
-    if (!given && cohort.input_names.size() <= ElongationCohort::kKMean)
-      throw Error(Code::kMissingInput, "No row gives {}.", name);
-    if (given) cohort.input_names.push_back(name);
+    const bool essential = cohort.input_names.size() <= ElongationCohort::kKMean;
+    if (essential && given == 0) throw Error(Code::kMissingInput, "No row gives {}.", name);
+    // CCT and WTW add little, and are not worth losing a fifth of the rows for.
+    if (essential || 5 * given >= 4 * std::ssize(records)) cohort.input_names.push_back(name);
   }
   const auto keep = [&](const char* description, const std::function<bool(const Record&)>& rule) {
     std::erase_if(records, std::not_fn(rule));

@@ -72,6 +72,12 @@ std::vector<History> ReadHistories(const RiskTrainingOptions& options,
           Normalised(record.visit.eyes.at(eye).refraction, kEyeSuffixes.at(eye));
     }
     auto& visits = by_patient[Required("patient_id", row.Text("patient_id"))];
+    if (!visits.empty()) {
+      const Record& other = visits.begin()->second;
+      RequireSamePatient(
+          record.visit.patient, other.visit.patient,
+          by_visits ? std::optional(YearsBetween(other.date, record.date)) : std::nullopt);
+    }
     const auto [kept, fresh] = visits.try_emplace(record.date, record);
     // Refraction before and after drops often stands in two rows of one day.
     if (fresh || !record.visit.conditions.Usable()) return;
@@ -234,7 +240,13 @@ RiskCohort BuildRiskCohort(const RiskTrainingOptions& options) {
   });
   selection.Step("With sphere and cylinder or SER, at most three months old", [](History& history) {
     CarryRefractionForward(history);
-    std::erase_if(history, [](const Record& record) { return !record.visit.LowerSer(); });
+    // A sphere without its cylinder may be myopic, so the other eye cannot stand in for it.
+    const auto half_measured = [](const EyeExam& eye) {
+      return eye.refraction.sphere && !eye.refraction.ser;
+    };
+    std::erase_if(history, [&](const Record& record) {
+      return !record.visit.LowerSer() || std::ranges::any_of(record.visit.eyes, half_measured);
+    });
   });
   if (by_visits) {
     SelectOnsetCohort(selection);

@@ -145,7 +145,16 @@ void ChoosePenalty(std::span<const Split> splits, Setup& setup) {
 
 // The threshold is Youden's: the one with the most sensitivity plus specificity.
 void Calibrate(Scored held_out, Classifier& classifier) {
-  const LinearFit line = FitCalibration(held_out.scores, held_out.labels, held_out.weights);
+  LinearFit line = FitCalibration(held_out.scores, held_out.labels, held_out.weights);
+  // Scores that tell nothing must give everyone about the cohort's rate, and never turn the model
+  // round.
+  constexpr double kLeastSlope = 0.01;
+  if (line.coefficients[0] < kLeastSlope) {
+    line = FitCalibration(std::vector<double>(held_out.scores.size()), held_out.labels,
+                          held_out.weights);
+    line = {.intercept = line.intercept - (kLeastSlope * Mean(held_out.scores)),
+            .coefficients = {kLeastSlope}};
+  }
   classifier.slope = line.coefficients[0];
   classifier.intercept = line.intercept;
   for (double& score : held_out.scores) score = Sigmoid(line({&score, 1}));

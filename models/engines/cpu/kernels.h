@@ -53,6 +53,9 @@ struct PackedMatrix {
   std::vector<float> bias;
   std::vector<float> scales;  // For each column of integers: the value of one step,
   std::vector<float> sums;    // and the sum of its weights.
+  // Batch norm leaves a layer's output channels at very different scales. Transposed, they run
+  // down the columns, so integers have them divided out, and a patch is multiplied by them instead.
+  std::vector<float> patch_gains;
 };
 
 // A layer's window sliding over its input.

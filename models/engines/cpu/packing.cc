@@ -53,8 +53,13 @@ PackedMatrix::PackedMatrix(std::span<const float> values, int depth, bool transp
   this->bias.resize(columns);
   const std::size_t column_step = transposed ? 1 : depth;
   const std::size_t depth_step = transposed ? columns : 1;
+  for (int k = 0; k < depth && transposed && integer; ++k) {
+    const auto [least, most] = std::ranges::minmax(values.subspan(k * depth_step, columns));
+    patch_gains.push_back(std::max({-least, most, 1e-20F}));
+  }
   const auto at = [&](int column, int k) {
-    return values[(column * column_step) + (k * depth_step)];
+    const float value = values[(column * column_step) + (k * depth_step)];
+    return patch_gains.empty() ? value : value / patch_gains[k];
   };
   if (!integer) {
     FillPanels<float>(*this, layout.panel_columns, at);

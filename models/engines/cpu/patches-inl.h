@@ -1,7 +1,7 @@
 // The left side of a layer's product: one row for each output pixel. The depthwise convolution,
 // its ReLU and the rounding to integers all happen here, so their results never leave the cache.
 //
-// Each pixel is rounded to 256 levels over its own range. That needs no calibration, follows a
+// Each pixel is rounded to 8 bits over its own range. That needs no calibration, follows a
 // photo of any brightness and a gradient of any size, and gives the same answer in any batch.
 
 // Highway compiles this file once for each instruction set.
@@ -15,6 +15,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cmath>
 #include <type_traits>
 
 #include "models/engines/cpu/vectors-inl.h"
@@ -41,11 +42,14 @@ struct Patches {
 HWY_INLINE void RoundRow(const float* values, Vector least, Vector most, Patches<Level>& patches,
                          int row) {
   const float low = hn::ReduceMin(Floats(), least);
-  const float step = std::max(hn::ReduceMax(Floats(), most) - low, 1e-20F) / 255;
-  patches.lows[row] = low;
+  const float step = std::max(hn::ReduceMax(Floats(), most) - low, 1e-20F) / 254;
+  // Zero gets a level of its own. After a ReLU it is half of all values, and would otherwise all
+  // err one way.
+  const float zero = std::ceil(-low / step);
+  patches.lows[row] = -zero * step;
   patches.steps[row] = step;
   const Vector gain = Splat(1 / step);
-  const Vector offset = Splat(0.5F - (low / step));
+  const Vector offset = Splat(zero + 0.5F);
   const hn::RebindToSigned<Floats> words;
   const hn::Rebind<Level, Floats> levels;
   Level* out = PixelOf(patches.rows, row, patches.depth);
@@ -137,6 +141,7 @@ HWY_NOINLINE void PlainPatches(const ProductTask& task, int first, int end, cons
                                Patches<Element>& patches) {
   const Window window = task.window;
   const Vector floor = Splat(task.relu_before ? 0 : kLowest);
+  const float* gains = task.matrix->patch_gains.empty() ? nullptr : task.matrix->patch_gains.data();
   const auto* input = static_cast<const Value*>(task.input);
   for (Position at(first, window.output_side); at.pixel < end; at.Advance()) {
     const int pixel = at.pixel;
@@ -155,7 +160,9 @@ HWY_NOINLINE void PlainPatches(const ProductTask& task, int first, int end, cons
             InputPixel(window, input, y, x, static_cast<const Value*>(scratch.zeros.data()));
         for (int c = 0; c < length; c += kLanes) {
           __builtin_prefetch(reinterpret_cast<const char*>(in + c) + kPrefetchBytes);
-          const Vector value = hn::Max(Read(in + c), floor);
+          Vector value = hn::Max(Read(in + c), floor);
+          if (gains != nullptr)
+            value = hn::Mul(value, Read(gains + c));  // Only with a window of one pixel.
           Write(value, out + c);
           least = hn::Min(least, value);
           most = hn::Max(most, value);

@@ -1,0 +1,172 @@
+// Every engine and precision, forward and backward, against the fp32 reference.
+
+#include <cmath>
+#include <random>
+
+#include "models/engines/torchscript/torch_engines.h"
+#include "models/export.h"
+#include "models/fundus_model.h"
+#include "models/network/head_weights.h"
+#include "service/starter_models.h"
+#include "tests/unit/helpers.h"
+
+namespace oculax {
+namespace {
+
+constexpr std::size_t kBatch = 3;
+
+struct Subject {
+  ModelFile file;
+  Weights weights;
+  std::vector<float> pixels;
+  std::vector<float> features;
+  std::vector<float> gradients;
+};
+
+void Seed(std::size_t item, std::span<const float> /*features*/, std::span<float> by_feature) {
+  // Items differ in scale as much as the steps of a saturating head do.
+  for (std::size_t i = 0; i < by_feature.size(); ++i)
+    by_feature[i] = std::sin(static_cast<float>(i)) * std::pow(1e-4F, static_cast<float>(item));
+}
+
+// Smooth shapes with grain, on a flat surround that gives max pooling ties.
+std::vector<float> Images(int size) {
+  std::mt19937 random(1);
+  std::vector<float> pixels;
+  for (int item = 0; item < static_cast<int>(kBatch); ++item) {
+    for (int i = 0; i < size * size * 3; ++i) {
+      const int row = i / 3 / size;
+      const int column = i / 3 % size;
+      const double x = (2.0 * column / size) - 1;
+      const double y = (2.0 * row / size) - 1;
+      const double light = 0.3 - (0.45 * (i % 3)) +
+                           (0.2 * std::sin(((9 + item) * x) + (14 * y * y))) +
+                           std::normal_distribution(0.0, 0.02)(random);
+      pixels.push_back(std::hypot(x, y) < 1 ? static_cast<float>(light) : -1);
+    }
+  }
+  return pixels;
+}
+
+Weights RandomResNet() {
+  std::mt19937 random(1);
+  Weights weights;
+  for (const auto& [name, shape] : ModelWeightShapes(ResNet18(), 2)) {
+    std::vector<float> values(ElementCount(shape));
+    const bool positive = shape.size() == 1 && (name.ends_with("weight") || name.ends_with("var"));
+    const double spread =
+        shape.size() == 4
+            ? std::sqrt(1.0 * static_cast<double>(shape[0]) / static_cast<double>(values.size()))
+            : 0.1;
+    for (float& value : values)
+      value = static_cast<float>(std::normal_distribution(positive ? 1.0 : 0.0, spread)(random));
+    weights[name] = {.shape = shape, .values = std::move(values)};
+  }
+  return weights;
+}
+
+Subject MakeSubject(const std::string& name) {
+  const ModelFile starter = ModelFile::Open(ModelOrStarter({}, "starter-fundus.pt"));
+  Card card = starter.card();
+  Weights weights = name == "resnet18" ? RandomResNet() : starter.ReadWeights();
+  if (name != "starter") card.input.size = 131;  // Odd, so that every stride leaves a remainder.
+  if (name == "resnet18") card.backbone = name;
+  if (name == "unrounded") {  // The starter's own weights lie on the int8 grid.
+    std::mt19937 random(1);
+    for (auto& [key, tensor] : weights) {
+      for (float& value : tensor.values)
+        value *= std::uniform_real_distribution(0.95F, 1.05F)(random);
+    }
+  }
+  Subject subject{
+      .file = ExportModel(card, weights), .weights = weights, .pixels = Images(card.input.size)};
+  const auto reference = MakeReferenceEngine(subject.file.card(), weights);
+  subject.features = reference->Features({.count = kBatch, .pixels = subject.pixels});
+  subject.gradients =
+      reference->Gradients({.count = kBatch, .pixels = subject.pixels}, {.seed = Seed}).pixels;
+  return subject;
+}
+
+const Subject& SubjectNamed(const std::string& name) {
+  static std::map<std::string, Subject> subjects;
+  if (!subjects.contains(name)) subjects.emplace(name, MakeSubject(name));
+  return subjects.at(name);
+}
+
+// Of the worst item.
+double RelativeError(const std::vector<float>& actual, const std::vector<float>& expected) {
+  const std::size_t width = expected.size() / kBatch;
+  double worst = 0;
+  for (std::size_t first = 0; first < actual.size(); first += width) {
+    double error = 0;
+    double norm = 0;
+    for (std::size_t i = first; i < first + width; ++i) {
+      error += std::pow(actual[i] - expected[i], 2);
+      norm += std::pow(expected[i], 2);
+    }
+    worst = std::isfinite(error) ? std::max(worst, std::sqrt(error / norm)) : INFINITY;
+  }
+  return worst;
+}
+
+// Null where this machine cannot run it.
+std::unique_ptr<Engine> EngineNamed(const std::string& name, const Subject& subject) {
+  const Card& card = subject.file.card();
+  if (name == "torchscript_cpu")
+    return MakeTorchScriptEngine(subject.file.bytes(), card, Device::kCpu);
+  if (name == "torchscript_cuda")
+    return CudaProblem() ? nullptr
+                         : MakeTorchScriptEngine(subject.file.bytes(), card, Device::kCuda);
+  if (!CpuEngineRunsHere()) return nullptr;
+  const std::map<std::string, std::pair<InstructionSet, const char*>> sets{
+      {"avx2", {InstructionSet::kAvx2, "avx2"}},
+      {"avx512", {InstructionSet::kAvx512, "avx512"}},
+      {"vnni", {InstructionSet::kAvx512Vnni, "vnni"}}};
+  const auto [limit, ending] = sets.at(name.substr(name.find('_') + 1));
+  auto engine =
+      MakeCpuEngine(card, subject.weights,
+                    name.starts_with("int8") ? Precision::kReduced : Precision::kFull, limit);
+  return engine->traits().name.ends_with(ending) ? std::move(engine) : nullptr;
+}
+
+class Conformance : public testing::TestWithParam<std::tuple<std::string, std::string>> {};
+
+TEST_P(Conformance, MatchesTheReference) {
+  const auto& [weights, name] = GetParam();
+  const Subject& subject = SubjectNamed(weights);
+  const std::unique_ptr<Engine> engine = EngineNamed(name, subject);
+  if (!engine) GTEST_SKIP() << "this machine cannot run " << name;
+  const bool exact = name.starts_with("fp32") || name == "torchscript_cpu";
+  const auto first = [&](std::size_t count) {
+    return Batch{.count = count,
+                 .pixels = std::span(subject.pixels).first(count * subject.pixels.size() / kBatch)};
+  };
+
+  for (const std::size_t count : {3, 1, 2})
+    EXPECT_LT(RelativeError(engine->Features(first(count)), subject.features), exact ? 1e-5 : 0.02)
+        << count;
+
+  // A prediction during a pause must not disturb the pass.
+  int pauses = 0;
+  const auto pause = [&] {
+    if (pauses++ % 100 == 0) engine->Features(first(1));
+  };
+  // A ReLU whose input rounds across zero changes its whole gradient, so the error goes as the
+  // square root of the rounding. Over a heatmap's steps these flips average out.
+  const double error = RelativeError(
+      engine->Gradients(first(kBatch), {.seed = Seed, .pause = pause}).pixels, subject.gradients);
+  EXPECT_LT(error, exact ? 0.01 : 0.3);
+  EXPECT_GT(pauses, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Engines, Conformance,
+                         testing::Combine(testing::Values("starter", "unrounded", "resnet18"),
+                                          testing::Values("torchscript_cpu", "torchscript_cuda",
+                                                          "fp32_avx2", "fp32_avx512", "fp32_vnni",
+                                                          "int8_avx2", "int8_avx512", "int8_vnni")),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::get<1>(test.param);
+                         });
+
+}  // namespace
+}  // namespace oculax

@@ -101,7 +101,7 @@ def main() -> None:
         "`risk`, 100,000 children, three trained horizons",
         lambda: run("risk", children, "--acuity=logmar", "--model", FOLDER / "risk.json", *out),
     )
-    report("`elongation`, 100,000 eyes", lambda: run("elongation", eyes, *out))
+    report("`elongation`, 100,000 eyes", lambda: run("elongation", eyes, "--extrapolate", *out))
     if len(pd.read_csv(out[1], usecols=["row"])) != 100_000:
         raise AssertionError("rows were lost")
 

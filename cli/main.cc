@@ -7,6 +7,9 @@
 #include "core/files.h"
 #include "core/machine.h"
 
+// Only LLVM's and Intel's OpenMP runtimes have it.
+extern "C" [[gnu::weak]] void kmp_set_defaults(const char* settings);
+
 namespace oculax {
 namespace {
 
@@ -44,8 +47,10 @@ int Run(int argc, char** argv) {
 }  // namespace oculax
 
 int main(int argc, char** argv) {
-  // Idle OpenMP threads would otherwise spin for 200 ms, on cores that decoding needs.
-  setenv("KMP_BLOCKTIME", "1", /*replace=*/0);  // NOLINT(concurrency-mt-unsafe): no thread yet.
+  // Idle OpenMP threads would otherwise spin for 200 ms, on cores that decoding needs. Setting the
+  // variable here would be too late: LibTorch starts the runtime as it loads.
+  if (kmp_set_defaults != nullptr && secure_getenv("KMP_BLOCKTIME") == nullptr)
+    kmp_set_defaults("KMP_BLOCKTIME=300us");
   oculax::RetainFreedMemory(256 * oculax::kMiB);
   try {
     return oculax::Run(argc, argv);

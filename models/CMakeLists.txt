@@ -2,6 +2,7 @@ oculax_library(oculax_network SHARED
   SOURCES network/backbone.cc network/card.cc network/graph.cc network/head.cc
           network/model_file.cc network/resnet.cc network/weights.cc network/xception.cc
   PUBLIC oculax_core)
+set_source_files_properties(network/backbone.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # All LibTorch code, behind headers that show none of its types.
 oculax_library(oculax_torch SHARED

@@ -6,6 +6,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "core/error.h"
+#include "preprocessing/tiff.h"
 
 namespace oculax {
 namespace {
@@ -49,7 +50,8 @@ DecodedPhoto DecodePhoto(std::string_view bytes, const PhotoHeader& header, int 
     return true;
   }();
   if (header.format == PhotoFormat::kJpeg) return DecodeJpeg(bytes, reduction);
-  const cv::Mat pixels = DecodeWithOpenCv(bytes, header.format);
+  cv::Mat pixels = header.format == PhotoFormat::kTiff ? DecodePlainTiff(bytes) : cv::Mat();
+  if (pixels.empty()) pixels = DecodeWithOpenCv(bytes, header.format);
   if (pixels.empty()) throw Error(Code::kCorrupt, "The photo's pixel data is damaged.");
   if (pixels.type() != CV_8UC3 && pixels.type() != CV_16UC3) {
     throw Error(Code::kUnsupportedFormat, "The photo's samples must be unsigned, of 8 to 16 bits.");

@@ -1,16 +1,14 @@
 #include "preprocessing/header.h"
 
-#include <tiffio.h>
-
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <cstdlib>
 #include <cstring>
-#include <memory>
 
 #include "core/error.h"
 #include "preprocessing/jpeg.h"
 #include "preprocessing/photo.h"
+#include "preprocessing/tiff.h"
 
 namespace oculax {
 namespace {
@@ -43,75 +41,6 @@ PhotoHeader BmpHeader(std::string_view bytes) {
   const std::int64_t height =
       os2 ? load_little_u16(At(bytes, 20, 2)) : load_little_s32(At(bytes, 22, 4));
   return {.format = PhotoFormat::kBmp, .width = width, .height = std::abs(height)};
-}
-
-struct TiffSource {
-  std::string_view bytes;
-  toff_t position = 0;
-  bool read_past_end = false;
-
-  static tmsize_t Read(thandle_t handle, void* out, tmsize_t wanted) {
-    auto& self = *static_cast<TiffSource*>(handle);
-    const std::size_t start = std::min<std::size_t>(self.position, self.bytes.size());
-    const auto count =
-        static_cast<tmsize_t>(self.bytes.copy(static_cast<char*>(out), wanted, start));
-    self.position += count;
-    self.read_past_end |= count < wanted;
-    return count;
-  }
-  static toff_t Size(thandle_t handle) { return static_cast<TiffSource*>(handle)->bytes.size(); }
-  static toff_t Seek(thandle_t handle, toff_t offset, int whence) {
-    auto& self = *static_cast<TiffSource*>(handle);
-    if (whence == SEEK_CUR) offset += self.position;
-    if (whence == SEEK_END) offset += Size(handle);
-    return self.position = offset;
-  }
-};
-
-PhotoHeader TiffHeader(std::string_view bytes) {
-  const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
-      TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
-  const auto silent = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
-  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), silent, nullptr);
-  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), silent, nullptr);
-  TIFFOpenOptionsSetMaxCumulatedMemAlloc(options.get(), kMaxPhotoBytes);
-  TiffSource source{.bytes = bytes};
-  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(
-      TIFFClientOpenExt(
-          "photo", "rmc", &source, TiffSource::Read, TiffSource::Read, TiffSource::Seek,
-          [](thandle_t) { return 0; }, TiffSource::Size, nullptr, nullptr, options.get()),
-      TIFFClose);
-  if (!tiff && source.read_past_end) ThrowTruncated();
-  if (!tiff) throw Error(Code::kCorrupt, "The TIFF's header is damaged.");
-  const auto parts =
-      TIFFIsTiled(tiff.get()) != 0 ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
-  for (std::uint32_t part = 0; part < parts; ++part) {
-    At(bytes, TIFFGetStrileOffset(tiff.get(), part), TIFFGetStrileByteCount(tiff.get(), part));
-  }
-  std::uint32_t width = 0;
-  std::uint32_t height = 0;
-  std::uint16_t bits = 8;
-  TIFFGetField(tiff.get(), TIFFTAG_IMAGEWIDTH, &width);
-  TIFFGetField(tiff.get(), TIFFTAG_IMAGELENGTH, &height);
-  TIFFGetField(tiff.get(), TIFFTAG_BITSPERSAMPLE, &bits);
-  if (bits > 16) {
-    throw Error(Code::kUnsupportedFormat, "The TIFF has {} bits a sample; at most 16 are read.",
-                bits);
-  }
-  std::uint16_t layout = PLANARCONFIG_CONTIG;
-  std::uint16_t samples = 1;
-  TIFFGetField(tiff.get(), TIFFTAG_PLANARCONFIG, &layout);
-  TIFFGetField(tiff.get(), TIFFTAG_SAMPLESPERPIXEL, &samples);
-  if (bits > 8 && samples > 1 && layout == PLANARCONFIG_SEPARATE) {  // OpenCV would scramble it.
-    throw Error(
-        Code::kUnsupportedFormat,
-        "The TIFF stores 16-bit colours in separate planes. Save it interleaved, or as PNG.");
-  }
-  // A file stored as one strip is unpacked whole before it is copied.
-  return {.format = PhotoFormat::kTiff,
-          .width = width,
-          .height = height,
-          .bytes_per_pixel = bits > 8 ? 15 : 7};
 }
 
 PhotoHeader HeaderByFormat(std::string_view bytes) {

@@ -1,111 +1,35 @@
-// The format is ITU-T T.81: annex C for the Huffman tables, F.2.2 for decoding, A.3.3 for the DCT.
-
 #include "preprocessing/reduced_jpeg.h"
-
-// clang-format off
-#include <cstdio>  // jpeglib.h needs FILE declared first.
-#include <jpeglib.h>
-// clang-format on
 
 #include <algorithm>
 #include <array>
-#include <boost/endian/conversion.hpp>
+#include <atomic>
 #include <cmath>
+#include <cstring>
+#include <future>
+#include <memory>
 #include <numbers>
 #include <opencv2/imgproc.hpp>
-#include <string>
+#include <optional>
 #include <vector>
+
+#include "core/machine.h"
+#include "preprocessing/jpeg_bits.h"
 
 namespace oculax {
 namespace {
 
+using jpeg::BitReader, jpeg::HuffmanTable, jpeg::IsSound, jpeg::kBadCode, jpeg::kEndOfBlock;
+
 constexpr int kCoefficients = 64;
-constexpr int kQuickBits = 10;
 constexpr int kMaxSide = 4;  // Of a decoded block.
-// A step far past a block's end, so that one comparison finds the end and a bad code alike.
-constexpr int kEndOfBlock = 128;
-constexpr int kBadCode = 255;
-// More than the longest MCU: ten blocks of 64 codes, each of 31 bits.
-constexpr std::size_t kPaddingBytes = 4096;
+constexpr std::size_t kMostBlocksInMcu = 6;
+// Less than this is not worth a thread.
+constexpr std::ptrdiff_t kBytesPerThread = 64 << 10;
+constexpr int kMostThreads = 4;
 
 using Quad = float __attribute__((vector_size(16)));
 
-struct Symbol {
-  std::uint8_t total_bits = 0;  // Of the code and the value after it.
-  std::uint8_t value_bits = 0;
-  std::uint8_t step = kBadCode;  // To the next coefficient.
-  std::uint8_t code_bits = 0;
-};
-
-class HuffmanTable {
- public:
-  HuffmanTable(const JHUFF_TBL& table, bool dc) {
-    unsigned code = 0;
-    int index = 0;
-    for (int length = 1; length <= 16; ++length, code <<= 1) {
-      for (int i = 0; i < table.bits[length]; ++i, ++code) {
-        const int run = table.huffval[index] >> 4;
-        const int size = table.huffval[index++] & 15;
-        const int step = size == 0 && run != 15 && !dc ? kEndOfBlock : run + 1;
-        const Symbol symbol{.total_bits = static_cast<std::uint8_t>(length + size),
-                            .value_bits = static_cast<std::uint8_t>(size),
-                            .step = static_cast<std::uint8_t>(step),
-                            .code_bits = static_cast<std::uint8_t>(length)};
-        if (length <= kQuickBits) {
-          std::fill_n(&quick_.at(code << (kQuickBits - length)), 1 << (kQuickBits - length),
-                      symbol);
-        } else {
-          long_codes_.emplace_back((code + 1) << (16 - length), symbol);
-        }
-      }
-    }
-  }
-
-  Symbol Find(std::uint64_t bits) const {
-    const Symbol quick = quick_[bits >> (64 - kQuickBits)];
-    if (quick.total_bits != 0) [[likely]]
-      return quick;
-    for (const auto& [end, symbol] : long_codes_) {
-      if (bits >> 48 < end) return symbol;
-    }
-    return {};
-  }
-
- private:
-  std::array<Symbol, 1 << kQuickBits> quick_{};
-  std::vector<std::pair<unsigned, Symbol>>
-      long_codes_;  // Each with the first 16 bits that are past it.
-};
-
-struct BitReader {
-  // The caller keeps `next` within the padding.
-  Symbol Read(const HuffmanTable& table, int& value) {
-    const Symbol symbol = table.Find(bits);
-    Refill();
-    const std::uint64_t rest = bits << symbol.code_bits;
-    const auto magnitude = static_cast<int>((rest >> 1) >> (63 - symbol.value_bits));
-    value = magnitude - (static_cast<int>(~static_cast<std::int64_t>(rest) >> 63) &
-                         ((1 << symbol.value_bits) - 1));
-    bits <<= symbol.total_bits;
-    count -= symbol.total_bits;
-    return symbol;
-  }
-
-  // Leaves at least 56 bits. A symbol takes at most 31, so the next lookup need not wait for this.
-  void Refill() {
-    bits |= boost::endian::load_big_u64(next) >> count;
-    next += (63 - count) >> 3;
-    count |= 56;
-  }
-
-  const unsigned char* FirstUnreadByte() const { return next - (count / 8); }
-
-  const unsigned char* next = nullptr;
-  std::uint64_t bits = 0;
-  unsigned count = 0;
-};
-
-// The mean of a DCT basis function over each of `side` equal parts of a block.
+// The mean of a DCT basis function (T.81, A.3.3) over each of `side` equal parts of a block.
 float BasisMean(int frequency, int part, int side) {
   double sum = 0;
   for (int x = part * 8 / side; x < (part + 1) * 8 / side; ++x)
@@ -139,32 +63,42 @@ struct Component {
     }
   }
 
-  // False at a bad code.
-  template <int Side>
-  [[gnu::always_inline]] bool DecodeBlock(BitReader& reader, int block_x, int block_y) {
-    constexpr int kQuads = Side == kMaxSide ? 4 : 1;
+  // Writes the block's change of DC and its pixels without DC. False at a bad code.
+  template <int Quads>
+  [[gnu::always_inline]] bool DecodeBlock(BitReader& reader, float& dc_change, Quad* out) const {
     int value = 0;
     if (reader.Read(dc, value).step != 1) return false;
-    predictor += static_cast<float>(value);
-    std::array<Quad, kQuads> pixels{};
-    for (int q = 0; q < kQuads; ++q) pixels[q] = 128.5F + (predictor * basis[0][q]);
+    dc_change = static_cast<float>(value);
+    std::array<Quad, Quads> pixels{};
     int last = 0;
     while (last < kCoefficients - 1) {
       last += reader.Read(ac, value).step;
       if (last >= kCoefficients) break;
-      for (int q = 0; q < kQuads; ++q) pixels[q] += static_cast<float>(value) * basis[last][q];
+      for (int q = 0; q < Quads; ++q) pixels[q] += static_cast<float>(value) * basis[last][q];
     }
-    for (Quad& quad : pixels) {
-      quad = quad > 0 ? quad : 0;
-      quad = quad < 255 ? quad : 255;
-    }
-    for (int y = 0; y < Side; ++y) {
-      uchar* row = &plane((block_y * Side) + y, block_x * Side);
-      for (int x = 0; x < Side; ++x)
-        row[x] = static_cast<uchar>(pixels[((y * Side) + x) / 4][((y * Side) + x) % 4]);
-    }
+    for (int q = 0; q < Quads; ++q) out[q] = pixels[q];
     return last < kCoefficients || (last >= kEndOfBlock && last < kBadCode);
   }
+
+  template <int Side>
+  [[gnu::always_inline]] void PlaceBlock(const Quad* pixels, float level, int block_x,
+                                         int block_y) {
+    using Words = int __attribute__((vector_size(16)));
+    using Bytes = uchar __attribute__((vector_size(4)));
+    uchar* const corner = &plane(block_y * Side, block_x * Side);
+    const std::size_t step = plane.step[0];
+    for (int q = 0; q < (Side == kMaxSide ? 4 : 1); ++q) {
+      Quad quad = pixels[q] + level;
+      quad = quad > 0 ? quad : 0;
+      const Bytes bytes =
+          __builtin_convertvector(__builtin_convertvector(quad < 255 ? quad : 255, Words), Bytes);
+      std::memcpy(corner + (q * step), &bytes, Side);
+      if constexpr (Side == 2)
+        std::memcpy(corner + step, reinterpret_cast<const uchar*>(&bytes) + 2, 2);
+    }
+  }
+
+  int quads() const { return side == kMaxSide ? 4 : 1; }
 
   HuffmanTable dc;
   HuffmanTable ac;
@@ -173,71 +107,147 @@ struct Component {
   cv::Mat1b plane;
   std::array<std::array<Quad, 4>, kCoefficients>
       basis{};  // What one step of each coefficient adds to the pixels.
-  float predictor = 0;
 };
 
-struct Scan {
-  std::vector<unsigned char> bytes;  // Without stuffing and markers, then padded.
-  std::vector<std::size_t>
-      ends;  // Of each run between restart markers. Empty unless the image's end follows.
-};
+using Components = std::vector<Component>;
 
-Scan Unstuff(std::string_view data) {
-  Scan scan;
-  scan.bytes.reserve(data.size() + kPaddingBytes);
-  for (std::size_t mark = data.find('\xff');
-       mark != std::string_view::npos && mark + 1 < data.size(); mark = data.find('\xff')) {
-    const auto marker = static_cast<unsigned char>(data[mark + 1]);
-    scan.bytes.insert(scan.bytes.end(), data.begin(), data.begin() + mark + (marker == 0 ? 1 : 0));
-    data.remove_prefix(mark + 2);
-    if (marker == 0) continue;
-    if (marker != JPEG_EOI && marker != JPEG_RST0 + (scan.ends.size() % 8)) break;
-    scan.ends.push_back(scan.bytes.size());
-    if (marker == JPEG_EOI) {
-      scan.bytes.resize(scan.bytes.size() + kPaddingBytes);
-      return scan;
-    }
+// Decoded MCUs, which need neither their place in the image nor the DC before them.
+struct McuList {
+  McuList(const Components& components, std::size_t capacity) {
+    for (const Component& part : components)
+      quads_per_mcu += static_cast<std::size_t>(part.blocks.area()) * part.quads();
+    pixels = std::make_unique_for_overwrite<Quad[]>(capacity * quads_per_mcu);
+    dc_changes = std::make_unique_for_overwrite<float[]>(capacity * kMostBlocksInMcu);
   }
-  return {};
-}
 
-// MCUs `first` to `end`, which must use exactly the bytes up to `stop`. Variable shifts are a
-// third of the work, and take one instruction from Haswell on.
-[[gnu::target_clones("arch=x86-64-v3", "default")]] bool DecodeRun(
-    std::vector<Component>& components, BitReader reader, const unsigned char* stop, int first,
-    int end, int mcus_across) {
-  for (Component& component : components) component.predictor = 0;
-  reader.Refill();
-  for (int mcu = first; mcu < end; ++mcu) {
-    const int across = mcu % mcus_across;
-    const int down = mcu / mcus_across;
-    for (Component& part : components) {
-      for (int y = down * part.blocks.height; y < (down + 1) * part.blocks.height; ++y) {
-        for (int x = across * part.blocks.width; x < (across + 1) * part.blocks.width; ++x) {
-          if (part.side == 1 && !part.DecodeBlock<1>(reader, x, y)) return false;
-          if (part.side == 2 && !part.DecodeBlock<2>(reader, x, y)) return false;
-          if (part.side == 4 && !part.DecodeBlock<4>(reader, x, y)) return false;
+  [[gnu::always_inline]] bool Decode(std::size_t index, const Components& components,
+                                     BitReader& reader) {
+    Quad* out = &pixels[index * quads_per_mcu];
+    float* dc = &dc_changes[index * kMostBlocksInMcu];
+    for (const Component& part : components) {
+      for (int block = 0; block < part.blocks.area(); ++block, ++dc, out += part.quads()) {
+        if (!(part.quads() == 4 ? part.DecodeBlock<4>(reader, *dc, out)
+                                : part.DecodeBlock<1>(reader, *dc, out)))
+          return false;
+      }
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] void Place(std::size_t index, Components& components,
+                                    std::array<float, 3>& dcs, cv::Point mcu) const {
+    const Quad* in = &pixels[index * quads_per_mcu];
+    const float* change = &dc_changes[index * kMostBlocksInMcu];
+    for (std::size_t c = 0; c < dcs.size(); ++c) {
+      Component& part = components[c];
+      for (int y = mcu.y * part.blocks.height; y < (mcu.y + 1) * part.blocks.height; ++y) {
+        for (int x = mcu.x * part.blocks.width; x < (mcu.x + 1) * part.blocks.width;
+             ++x, in += part.quads()) {
+          const float level = 128.5F + ((dcs[c] += *change++) * part.basis[0][0][0]);
+          if (part.side == 1) part.PlaceBlock<1>(in, level, x, y);
+          if (part.side == 2) part.PlaceBlock<2>(in, level, x, y);
+          if (part.side == 4) part.PlaceBlock<4>(in, level, x, y);
         }
       }
+    }
+  }
+
+  std::size_t quads_per_mcu = 0;
+  std::unique_ptr<Quad[]> pixels;
+  std::unique_ptr<float[]> dc_changes;
+};
+
+// A Huffman decoder started at any byte soon falls into step with the true one. So a helper can
+// decode a later part of the scan, and its work is good from the first MCU that starts where the
+// true decoder finds one starting.
+struct Lookahead {
+  McuList mcus;
+  std::vector<std::uintptr_t> starts;
+  BitReader reader;  // After the last.
+};
+
+// Variable shifts are a third of the work, and take one instruction in the newer clone.
+[[gnu::target_clones("arch=x86-64-v3", "default")]] Lookahead LookAhead(
+    const Components& components, const unsigned char* from, const unsigned char* until,
+    std::size_t most) {
+  Lookahead ahead{.mcus = McuList(components, most)};
+  BitReader reader{.next = from};
+  for (reader.Refill(); reader.FirstUnreadByte() < until && ahead.starts.size() < most;) {
+    ahead.starts.push_back(reader.Position());
+    if (ahead.mcus.Decode(ahead.starts.size() - 1, components, reader)) continue;
+    ahead.starts.clear();
+    reader = {.next = reader.next};  // A bad code takes no bits, so move on.
+    reader.Refill();
+  }
+  ahead.reader = reader;
+  return ahead;
+}
+
+// The MCUs `run`, which must use exactly the bytes from `start` to `stop`.
+[[gnu::target_clones("arch=x86-64-v3", "default")]] bool DecodeRun(Components& components,
+                                                                   const unsigned char* start,
+                                                                   const unsigned char* stop,
+                                                                   cv::Range run, int mcus_across,
+                                                                   int threads) {
+  threads =
+      static_cast<int>(std::clamp<std::ptrdiff_t>((stop - start) / kBytesPerThread, 1, threads));
+  // The end of the last part is left to this thread, which knows where the padding begins.
+  const auto boundary = [=](int part) {
+    return part < threads ? start + ((stop - start) * part / threads) : stop - 8;
+  };
+  std::vector<std::future<Lookahead>> helpers;
+  for (int part = 1; part < threads; ++part) {
+    helpers.push_back(
+        std::async(std::launch::async, [&components, boundary, part, most = run.size()] {
+          return LookAhead(components, boundary(part), boundary(part + 1), most);
+        }));
+  }
+
+  McuList own(components, 1);
+  std::optional<Lookahead> ahead;
+  std::array<float, 3> dcs{};
+  BitReader reader{.next = start};
+  reader.Refill();
+  int helpers_met = 0;
+  for (int mcu = run.start; mcu < run.end;) {
+    if (helpers_met + 1 < threads && reader.FirstUnreadByte() >= boundary(helpers_met + 1))
+      ahead = helpers[helpers_met++].get();
+    if (ahead && std::ranges::binary_search(ahead->starts, reader.Position())) {
+      for (std::size_t i =
+               std::ranges::find(ahead->starts, reader.Position()) - ahead->starts.begin();
+           i < ahead->starts.size(); ++i, ++mcu) {
+        if (mcu == run.end) return false;
+        ahead->mcus.Place(i, components, dcs, {mcu % mcus_across, mcu / mcus_across});
+      }
+      reader = ahead->reader;
+      ahead.reset();
+    } else {
+      if (!own.Decode(0, components, reader)) return false;
+      own.Place(0, components, dcs, {mcu % mcus_across, mcu / mcus_across});
+      ++mcu;
     }
     if (reader.FirstUnreadByte() > stop) return false;
   }
   return reader.FirstUnreadByte() == stop;
 }
 
-// The codes must fit their lengths without using all ones, and a DC symbol is a bit count.
-bool IsSound(const JHUFF_TBL* table, bool dc) {
-  if (table == nullptr) return false;
-  int symbols = 0;
-  int space = 0;
-  for (int length = 1; length <= 16; ++length) {
-    symbols += table->bits[length];
-    space += table->bits[length] << (16 - length);
+// Helpers pay only while the other cores are idle, which a second decode says they are not.
+class ThreadShare {
+ public:
+  ThreadShare() : alone_(decoding.fetch_add(1) == 0) {}
+  ThreadShare(const ThreadShare&) = delete;
+  ThreadShare& operator=(const ThreadShare&) = delete;
+  ~ThreadShare() { --decoding; }
+
+  int threads() const {
+    static const int cores = UsableCores();
+    return alone_ ? std::min(cores, kMostThreads) : 1;
   }
-  return symbols <= 256 && space < 1 << 16 &&
-         (!dc || std::all_of(
-                     table->huffval, table->huffval + symbols, [](int size) { return size < 16; }));
-}
+
+ private:
+  static inline std::atomic<int> decoding = 0;
+  bool alone_;
+};
 
 bool IsOrdinary(const jpeg_decompress_struct& info) {
   if (info.progressive_mode != 0 || info.arith_code != 0 || info.data_precision != 8 ||
@@ -269,7 +279,7 @@ cv::Mat DecodeReducedJpeg(const jpeg_decompress_struct& info, int reduction) {
   const cv::Size mcus(parts_of(info.image_width, 8 * info.max_h_samp_factor),
                       parts_of(info.image_height, 8 * info.max_v_samp_factor));
   const int run = info.restart_interval > 0 ? static_cast<int>(info.restart_interval) : mcus.area();
-  const Scan scan = Unstuff(
+  const jpeg::Scan scan = jpeg::Unstuff(
       {reinterpret_cast<const char*>(info.src->next_input_byte), info.src->bytes_in_buffer});
   if (std::ssize(scan.ends) != parts_of(mcus.area(), run)) return {};
 
@@ -277,11 +287,12 @@ cv::Mat DecodeReducedJpeg(const jpeg_decompress_struct& info, int reduction) {
   components.reserve(3);
   while (components.size() < 3)
     components.emplace_back(info, info.comp_info[components.size()], reduction, mcus);
+  const ThreadShare share;
   std::size_t start = 0;
   int first = 0;
   for (const std::size_t end : scan.ends) {
-    if (!DecodeRun(components, {.next = &scan.bytes[start]}, &scan.bytes[end], first,
-                   std::min(first + run, mcus.area()), mcus.width))
+    if (!DecodeRun(components, &scan.bytes[start], &scan.bytes[end],
+                   {first, std::min(first + run, mcus.area())}, mcus.width, share.threads()))
       return {};
     start = end;
     first += run;

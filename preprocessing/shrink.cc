@@ -43,8 +43,8 @@ struct Coverage {
     for (int tap = 0; tap < down.taps; ++tap) {
       const uchar* __restrict const row = source.ptr(down.first[y] + tap);
       const float weight = *row_weight++;
-      for (std::size_t i = 0; i < samples && weight > 0; ++i)
-        line[i] += weight * static_cast<float>(row[i]);
+      if (weight == 0) continue;
+      for (std::size_t i = 0; i < samples; ++i) line[i] += weight * static_cast<float>(row[i]);
     }
     const float* weight = across.weights.data();
     const int taps = across.taps;

@@ -1,20 +1,24 @@
 #include "models/network/backbone.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/text.h"
 
 namespace oculax {
 
 void PixelScaling::Apply(std::span<const std::uint8_t> rgb, std::span<float> scaled) const {
-  std::array<float, 3> gain{};
-  std::array<float, 3> offset{};
-  for (std::size_t c = 0; c < 3; ++c) {
-    gain[c] = 1 / (255 * sd[c]);
-    offset[c] = -mean[c] / sd[c];
+  constexpr std::size_t kPeriod = 48;  // Whole pixels and whole vectors.
+  std::array<float, kPeriod> gain{};
+  std::array<float, kPeriod> offset{};
+  for (std::size_t i = 0; i < kPeriod; ++i) {
+    gain[i] = 1 / (255 * sd[i % 3]);
+    offset[i] = -mean[i % 3] / sd[i % 3];
   }
-  for (std::size_t i = 0; i < rgb.size(); i += 3) {
-    for (std::size_t c = 0; c < 3; ++c)
-      scaled[i + c] = (static_cast<float>(rgb[i + c]) * gain[c]) + offset[c];
+  for (std::size_t first = 0; first < rgb.size(); first += kPeriod) {
+    const std::size_t count = std::min(kPeriod, rgb.size() - first);
+    for (std::size_t i = 0; i < count; ++i)
+      scaled[first + i] = (static_cast<float>(rgb[first + i]) * gain[i]) + offset[i];
   }
 }
 

@@ -75,6 +75,25 @@ TEST(ReducedJpeg, EqualsAFullDecodeAveraged) {
   }
 }
 
+TEST(ReducedJpeg, AFileThatThreadsShareIsDecodedAndJudgedAlike) {
+  cv::Mat picture = Picture({1100, 900});
+  picture.rowRange(380, 520) =
+      cv::Scalar::all(0);  // Its codes repeat, so a helper may never fall into step there.
+  cv::RNG random(1);
+  for (const int quality : {80, 97}) {
+    const std::string whole = Encoded(picture, {cv::IMWRITE_JPEG_QUALITY, quality});
+    ASSERT_GT(whole.size(), 200'000);
+    EXPECT_LE(LargestError(Ours(whole, 4), whole, 4), 12);
+    for (int trial = 0; trial < 40; ++trial) {
+      std::string damaged = whole;
+      damaged[random.uniform(1000, static_cast<int>(whole.size()))] =
+          static_cast<char>(random.uniform(0, 256));
+      ASSERT_EQ(ErrorOf([&] { DecodeJpeg(damaged, 4); }), ErrorOf([&] { DecodeJpeg(damaged, 1); }))
+          << trial;
+    }
+  }
+}
+
 TEST(ReducedJpeg, LeavesOtherKindsAndShortFilesToLibjpeg) {
   const std::string progressive = Encoded(Picture({64, 64}), {cv::IMWRITE_JPEG_PROGRESSIVE, 1});
   EXPECT_TRUE(Ours(progressive, 4).empty());

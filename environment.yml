@@ -28,5 +28,6 @@ dependencies:
   - gtest
   - gmock
   - libtiff
+  - libdeflate
   - openssl
   - zlib

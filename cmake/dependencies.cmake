@@ -1,5 +1,6 @@
 find_package(JPEG REQUIRED)
 find_package(TIFF REQUIRED)
+find_package(libdeflate REQUIRED)
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(OpenSSL REQUIRED)
 find_package(Threads REQUIRED)

@@ -6,6 +6,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "core/error.h"
+#include "preprocessing/png.h"
 #include "preprocessing/tiff.h"
 
 namespace oculax {
@@ -50,7 +51,9 @@ DecodedPhoto DecodePhoto(std::string_view bytes, const PhotoHeader& header, int 
     return true;
   }();
   if (header.format == PhotoFormat::kJpeg) return DecodeJpeg(bytes, reduction);
-  cv::Mat pixels = header.format == PhotoFormat::kTiff ? DecodePlainTiff(bytes) : cv::Mat();
+  cv::Mat pixels;
+  if (header.format == PhotoFormat::kTiff) pixels = DecodePlainTiff(bytes);
+  if (header.format == PhotoFormat::kPng) pixels = DecodePlainPng(bytes, header);
   if (pixels.empty()) pixels = DecodeWithOpenCv(bytes, header.format);
   if (pixels.empty()) throw Error(Code::kCorrupt, "The photo's pixel data is damaged.");
   if (pixels.type() != CV_8UC3 && pixels.type() != CV_16UC3) {

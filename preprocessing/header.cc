@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 #include <cstdlib>
-#include <cstring>
 
 #include "core/error.h"
 #include "preprocessing/jpeg.h"
 #include "preprocessing/photo.h"
+#include "preprocessing/png.h"
 #include "preprocessing/tiff.h"
 
 namespace oculax {
@@ -18,19 +18,6 @@ using namespace std::string_view_literals;
 const unsigned char* At(std::string_view bytes, std::size_t offset, std::size_t length) {
   if (offset + length > bytes.size()) ThrowTruncated();
   return reinterpret_cast<const unsigned char*>(bytes.data()) + offset;
-}
-
-PhotoHeader PngHeader(std::string_view bytes) {
-  return {.format = PhotoFormat::kPng,
-          .width = boost::endian::load_big_u32(At(bytes, 16, 4)),
-          .height = boost::endian::load_big_u32(At(bytes, 20, 4)),
-          .bytes_per_pixel = *At(bytes, 24, 1) == 16 ? 9 : 3};
-}
-
-void RequireWholePng(std::string_view bytes) {
-  for (std::size_t chunk = 8; std::memcmp(At(bytes, chunk + 4, 8), "IEND", 4) != 0;) {
-    chunk += std::size_t{12} + boost::endian::load_big_u32(At(bytes, chunk, 4));
-  }
 }
 
 PhotoHeader BmpHeader(std::string_view bytes) {

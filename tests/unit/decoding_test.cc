@@ -1,4 +1,4 @@
-// Our reduced-scale JPEG decoder and our resize, against libjpeg's and OpenCV's.
+// Our decoders' fast paths and our resize, against libjpeg, libpng and OpenCV.
 
 // clang-format off
 #include <cstdio>
@@ -9,6 +9,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "preprocessing/jpeg.h"
+#include "preprocessing/png.h"
 #include "preprocessing/reduced_jpeg.h"
 #include "preprocessing/shrink.h"
 #include "tests/unit/helpers.h"
@@ -121,6 +122,28 @@ TEST(ReducedJpeg, AcceptsNoDamagedFileThatLibjpegRefuses) {
     }
   }
   EXPECT_GT(refused, 100);
+}
+
+TEST(PlainPng, EqualsLibpngUnderEveryFilter) {
+  cv::Mat bgr = Picture({301, 211});
+  bgr.rowRange(50, 90) *= 3;  // So that sums wrap round.
+  cv::Mat rgb;
+  cv::Mat bgra;
+  cv::cvtColor(bgr, rgb, cv::COLOR_BGR2RGB);
+  cv::cvtColor(bgr, bgra, cv::COLOR_BGR2BGRA);
+  for (const cv::Mat& picture : {bgr, bgra}) {
+    for (const int filter :
+         {cv::IMWRITE_PNG_FILTER_NONE, cv::IMWRITE_PNG_FILTER_SUB, cv::IMWRITE_PNG_FILTER_UP,
+          cv::IMWRITE_PNG_FILTER_AVG, cv::IMWRITE_PNG_FILTER_PAETH, cv::IMWRITE_PNG_ALL_FILTERS}) {
+      std::vector<uchar> bytes;
+      cv::imencode(".png", picture, bytes, {cv::IMWRITE_PNG_FILTER, filter});
+      std::string png(bytes.begin(), bytes.end());
+      const PhotoHeader header = ReadPhotoHeader(png);
+      EXPECT_EQ(cv::norm(DecodePlainPng(png, header), rgb, cv::NORM_INF), 0) << filter;
+      ++png[1000];
+      EXPECT_TRUE(DecodePlainPng(png, header).empty());
+    }
+  }
 }
 
 TEST(Shrink, EqualsOpenCvsAreaResize) {

@@ -1,5 +1,6 @@
 """Timing contenders in turn, and printing the results as Markdown."""
 
+import re
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -55,10 +56,6 @@ def print_comparison(work: str, times: dict[str, float], ours: str, peers: Seque
 
 
 def processor() -> str:
-    fields = dict(
-        (part.strip() for part in line.split(":", 1))
-        for line in Path("/proc/cpuinfo").read_text().splitlines()
-        if ":" in line
-    )
+    fields = dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
     vnni = "with" if "avx512_vnni" in fields["flags"] else "without"
     return f"{fields['model name']}, family {fields['cpu family']}, {vnni} AVX-512 VNNI"

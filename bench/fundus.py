@@ -106,8 +106,9 @@ def time_heatmaps(
 
 
 def time_formats(server: Server, photos: list[bytes], peer: str, network: peers.Network) -> None:
+    kinds: dict[str, dict[str, Any]] = {"JPEG": {"quality": 92}, "PNG": {}, "TIFF": {}}
     for megapixels in (0.3, 5, 24):
-        for kind, options in [("JPEG", {"quality": 92}), ("PNG", {}), ("TIFF", {})]:
+        for kind, options in kinds.items():
             folder = FOLDER / f"{megapixels}-{kind}"
             folder.mkdir(exist_ok=True)
             for i, photo in enumerate(photos[:2]):
@@ -145,7 +146,6 @@ def time_load(folder: Path, server: Server, photo: Path) -> None:
 
     for clients in (1, 8, 64):
         report(f"{clients} at once", clients)
-    print(f"Peak resident memory so far: {server.memory_mb('VmHWM'):.0f} MB", file=sys.stderr)
     command = [
         str(word)
         for word in (
@@ -180,9 +180,8 @@ def main() -> None:
     with serve() as server:
         engine = server.stub("Models").List(wire("models_pb2").ListModelsRequest()).models[0].engine
         size = statistics.mean(map(len, photos)) / 1e6
-        print(
-            f"{processor()}, {peers.CORES} cores; engine {engine}; {len(photos)} photos of {size:.1f} MB"
-        )
+        print(f"{processor()}, {peers.CORES} cores; engine {engine}.")
+        print(f"{len(photos)} photos of {size:.1f} MB.")
         print_heading("work", "oculax", "peers", "ratio")
         int8 = time_networks(folder, images, networks, rounds)
         if only in (None, "answers"):

@@ -17,7 +17,7 @@ from PIL import Image
 from torch_model import Regressor
 
 CORES = len(os.sched_getaffinity(0))
-COVARIATES = np.zeros((1, 2), np.float32)
+COVARIATES: Any = np.zeros((1, 2), np.float32)
 Network = Callable[[Any], object]
 
 

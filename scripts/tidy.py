@@ -31,7 +31,7 @@ def fingerprint(command: list[str]) -> str:
         ROOT / "tests/.clang-tidy",
         *sorted(ROOT.glob("proto/**/*.proto")),
     ]
-    parts += [Path(path).read_text() for path in [*settings, *ours]]
+    parts += [path.read_text() for path in [*settings, *map(Path, ours)]]
     return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 

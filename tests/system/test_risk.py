@@ -307,7 +307,7 @@ def test_the_papers_recipe_counts_and_labels_as_its_text_says(tmp_path):
 
 
 def test_nothing_leaks_from_the_test_folds(tmp_path):
-    """Each child's visits look alike and share a random outcome, which only a leak could predict."""
+    """A child's visits look alike and share a random outcome, which only a leak could predict."""
     random = np.random.default_rng(0)
     rows = []
     for child in range(400):

@@ -97,9 +97,8 @@ def test_a_linear_head_moves_little_on_photos_that_export_did_not_see(data, tmp_
     )
     shifts = lengths[:, 0] - lengths[:, 1]
     mean, p99, bias = np.abs(shifts).mean(), np.quantile(np.abs(shifts), 0.99), shifts.mean()
-    print(
-        f"{len(shifts)} photos, SD {lengths[:, 1].std():.2f} mm: mean {mean:.4f}, p99 {p99:.4f}, bias {bias:.4f}"
-    )
+    print(f"{len(shifts)} photos with an SD of {lengths[:, 1].std():.2f} mm")
+    print(f"mean {mean:.4f}, p99 {p99:.4f}, bias {bias:.4f}")
     assert lengths[:, 1].std() > 1.8  # About the paper's cohort's.
     assert 0 < mean <= 0.07
     assert p99 <= 0.35

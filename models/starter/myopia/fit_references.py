@@ -50,7 +50,8 @@ def fit_emmetropes(table: Any) -> dict[str, Any]:
     sigma = np.sqrt(sampling + between_studies)
     _, deficit, decay = optimize.curve_fit(curve, ages, means, p0=unweighted, sigma=sigma)[0]
     return {
-        "source": "Fitted to the study means in Yii, Ophthalmic Physiol Opt (2023), doi:10.1111/opo.13195",
+        "source": "Fitted to the study means in Yii, Ophthalmic Physiol Opt (2023), "
+        "doi:10.1111/opo.13195",
         "age_years": [6, int(table.age_mean.max())],
         "deficit_mm": round(deficit, 5),
         "decay_per_year": round(decay, 5),

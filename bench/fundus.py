@@ -127,7 +127,7 @@ def time_formats(server: Server, photos: list[bytes], peer: str, network: peers.
                     "ours": ours(folder, "--server", server.address),
                     peer: pipeline(network, files, True),
                 },
-                1,
+                3,
             )
             print_comparison(f"{megapixels} MP {kind} over gRPC", times, "ours", [peer])
 

@@ -12,12 +12,12 @@
 namespace oculax {
 namespace {
 
-// Cameras put 12-bit samples in 16-bit files without saying so; the brightest sample tells.
+// Cameras put 10, 12 or 14 bits in 16-bit files without saying so; the brightest sample tells.
 cv::Mat ToEightBits(const cv::Mat& deep) {
   double brightest = 0;
   cv::minMaxLoc(deep.reshape(1), nullptr, &brightest);
-  int dropped_bits = 8;
-  if (brightest < 4096) dropped_bits = brightest < 256 ? 0 : 4;
+  int dropped_bits = 0;
+  while (brightest >= (256 << dropped_bits)) dropped_bits += 2;
   const double step = 1 << dropped_bits;
   cv::Mat rgb;
   deep.convertTo(rgb, CV_8U, 1 / step, -(step - 1) / (2 * step));  // The offset makes it a shift.

@@ -6,6 +6,7 @@
 
 #include <jerror.h>
 
+#include <algorithm>
 #include <array>
 #include <opencv2/core.hpp>
 
@@ -29,13 +30,24 @@ constexpr int kExifMarker = JPEG_APP0 + 1;
               "The JPEG cannot be decoded ({}).", message.data());
 }
 
-// Cameras often pad between markers or misnumber a version. Every other warning means lost pixels.
+// Cameras often pad between markers. Coded data left over after a scan is different: damage has
+// made the scan end early, with the rest of the picture shifted.
+bool IsOnlyPadding(const jpeg_decompress_struct& info) {
+  constexpr int kStrayBytes = 8;
+  const int skipped = info.err->msg_parm.i[0];
+  if (info.input_scan_number == 0 || skipped <= kStrayBytes) return true;
+  const JOCTET* end = info.src->next_input_byte - 2;
+  return std::all_of(end - (skipped - kStrayBytes), end, [](JOCTET byte) { return byte == 0; });
+}
+
+// A misnumbered version is harmless too. Every other warning means lost pixels.
 void OnJpegMessage(j_common_ptr info, int level) {
   const int code = info->err->msg_code;
-  if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
-      code != JWRN_ADOBE_XFORM && code != JWRN_NOT_SEQUENTIAL) {
+  if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+      code == JWRN_NOT_SEQUENTIAL)
+    return;
+  if (code != JWRN_EXTRANEOUS_DATA || !IsOnlyPadding(*reinterpret_cast<j_decompress_ptr>(info)))
     ThrowJpegError(info);
-  }
 }
 
 struct Decompressor {
@@ -118,6 +130,7 @@ cv::Mat DecodeWithLibjpeg(jpeg_decompress_struct& info, int reduction) {
     JSAMPROW row = pixels.ptr(static_cast<int>(info.output_scanline));
     jpeg_read_scanlines(&info, &row, 1);
   }
+  jpeg_finish_decompress(&info);
   return inks ? InksToRgb(pixels) : pixels;
 }
 
@@ -130,7 +143,9 @@ PhotoHeader JpegHeader(std::string_view bytes) {
   return {.format = PhotoFormat::kJpeg,
           .width = jpeg.info.image_width,
           .height = jpeg.info.image_height,
-          .bytes_per_pixel = jpeg_has_multiple_scans(&jpeg.info) != 0 ? 9 : 3};
+          .bytes_per_pixel =
+              (jpeg.info.num_components == 4 ? 10 : 3) +
+              (jpeg_has_multiple_scans(&jpeg.info) != 0 ? 2 * jpeg.info.num_components : 0)};
 }
 
 DecodedPhoto DecodeJpeg(std::string_view bytes, int reduction) {
@@ -141,8 +156,9 @@ DecodedPhoto DecodeJpeg(std::string_view bytes, int reduction) {
   DecodedPhoto photo{
       .rgb = DecodeReducedJpeg(info, reduction),
       .size = {static_cast<int>(info.image_width), static_cast<int>(info.image_height)}};
+  const unsigned orientation = ExifOrientation(info);  // Finishing a decode frees the markers.
   if (photo.rgb.empty()) photo.rgb = DecodeWithLibjpeg(info, reduction);
-  MakeUpright(photo, ExifOrientation(info));
+  MakeUpright(photo, orientation);
   return photo;
 }
 

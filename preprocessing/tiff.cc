@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <opencv2/imgproc.hpp>
+#include <vector>
 
 #include "core/error.h"
 #include "preprocessing/photo.h"
@@ -59,13 +61,32 @@ Value Tag(const Tiff& tiff, std::uint32_t tag) {
   return value;
 }
 
+[[noreturn]] void ThrowDamaged() {
+  throw Error(Code::kCorrupt, "The TIFF's pixel data is damaged.");
+}
+
+std::uint32_t PartCount(const Tiff& tiff) {
+  return TIFFIsTiled(tiff.get()) != 0 ? TIFFNumberOfTiles(tiff.get())
+                                      : TIFFNumberOfStrips(tiff.get());
+}
+
+// OpenCV passes over a strip that it cannot decode, and leaves it black.
+void RequireDecodable(const Tiff& tiff) {
+  const bool tiled = TIFFIsTiled(tiff.get()) != 0;
+  std::vector<uchar> buffer(tiled ? TIFFTileSize(tiff.get()) : TIFFStripSize(tiff.get()));
+  for (std::uint32_t part = 0, parts = PartCount(tiff); part < parts; ++part) {
+    if ((tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff.get(), part, buffer.data(),
+                                                             std::ssize(buffer)) <= 0)
+      ThrowDamaged();
+  }
+}
+
 }  // namespace
 
 PhotoHeader TiffHeader(std::string_view bytes) {
   TiffSource source{.bytes = bytes};
   const Tiff tiff = Open(source);
-  const auto parts =
-      TIFFIsTiled(tiff.get()) != 0 ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
+  const std::uint32_t parts = PartCount(tiff);
   for (std::uint32_t part = 0; part < parts; ++part) {
     if (TIFFGetStrileOffset(tiff.get(), part) + TIFFGetStrileByteCount(tiff.get(), part) >
         bytes.size())
@@ -81,6 +102,18 @@ PhotoHeader TiffHeader(std::string_view bytes) {
         Code::kUnsupportedFormat,
         "The TIFF stores 16-bit colours in separate planes. Save it interleaved, or as PNG.");
   }
+  if (bits > 8 && Tag(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_SEPARATED) {
+    throw Error(Code::kUnsupportedFormat, "The TIFF is 16-bit CMYK. Save it as RGB.");
+  }
+  const auto area = [&](std::uint32_t width, std::uint32_t height) {
+    return 1.0 * Tag<std::uint32_t>(tiff, width) * Tag<std::uint32_t>(tiff, height);
+  };
+  if (Tag(tiff, TIFFTAG_SAMPLESPERPIXEL) > 4 ||
+      area(TIFFTAG_TILEWIDTH, TIFFTAG_TILELENGTH) >
+          std::max(2 * area(TIFFTAG_IMAGEWIDTH, TIFFTAG_IMAGELENGTH), 1024.0 * 1024)) {
+    throw Error(Code::kUnsupportedFormat,
+                "The TIFF has over four channels, or tiles far larger than its picture.");
+  }
   // A file stored as one strip is unpacked whole before it is copied.
   return {.format = PhotoFormat::kTiff,
           .width = Tag<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH),
@@ -91,21 +124,24 @@ PhotoHeader TiffHeader(std::string_view bytes) {
 cv::Mat DecodePlainTiff(std::string_view bytes) {
   TiffSource source{.bytes = bytes};
   const Tiff tiff = Open(source);
+  const int channels = Tag(tiff, TIFFTAG_SAMPLESPERPIXEL);
   if (TIFFIsTiled(tiff.get()) != 0 || Tag(tiff, TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_RGB ||
-      Tag(tiff, TIFFTAG_BITSPERSAMPLE) != 8 || Tag(tiff, TIFFTAG_SAMPLESPERPIXEL) != 3 ||
+      Tag(tiff, TIFFTAG_BITSPERSAMPLE) != 8 || channels < 3 ||
       Tag(tiff, TIFFTAG_PLANARCONFIG) != PLANARCONFIG_CONTIG ||
       Tag(tiff, TIFFTAG_SAMPLEFORMAT) != SAMPLEFORMAT_UINT ||
       Tag(tiff, TIFFTAG_ORIENTATION) != ORIENTATION_TOPLEFT) {
+    RequireDecodable(tiff);
     return {};
   }
   cv::Mat rgb(static_cast<int>(Tag<std::uint32_t>(tiff, TIFFTAG_IMAGELENGTH)),
-              static_cast<int>(Tag<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)), CV_8UC3);
+              static_cast<int>(Tag<std::uint32_t>(tiff, TIFFTAG_IMAGEWIDTH)), CV_8UC(channels));
   uchar* out = rgb.data;
   for (std::uint32_t strip = 0; out != rgb.dataend; ++strip) {
     const tmsize_t read = TIFFReadEncodedStrip(tiff.get(), strip, out, rgb.dataend - out);
-    if (read <= 0) throw Error(Code::kCorrupt, "The TIFF's pixel data is damaged.");
+    if (read <= 0) ThrowDamaged();
     out += read;
   }
+  if (channels == 4) cv::cvtColor(rgb, rgb, cv::COLOR_RGBA2RGB);
   return rgb;
 }
 

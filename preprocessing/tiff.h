@@ -9,8 +9,8 @@ namespace oculax {
 
 PhotoHeader TiffHeader(std::string_view bytes);
 
-// Upright 8-bit RGB in strips, as cameras write it, read straight into place: OpenCV converts it
-// to RGBA and back. Empty for any other kind of TIFF.
+// Upright 8-bit RGB or RGBA in strips, as cameras write it, read straight into place. For any other
+// kind of TIFF it only checks that the pixels are undamaged, and the result is empty.
 cv::Mat DecodePlainTiff(std::string_view bytes);
 
 }  // namespace oculax

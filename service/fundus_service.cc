@@ -91,8 +91,18 @@ void FundusService::Estimate(const FundusRequest& request, const Call& call,
                     {.low = 1, .high = kMaxAttributionSteps}, "steps");
       job->tickets.push_back(heatmaps_.Admit(0));
     }
-    job->tickets.push_back(requests_.Admit(request.photo.size() + DecodedBytes(request.photo)));
-    photo_workers_.Post([this, job] { job->Run([&] { Prepare(job); }); });
+    // An overlay is drawn at full size, beside the decoded photo.
+    const std::size_t bytes =
+        request.photo.size() + (DecodedBytes(request.photo) * (request.heatmap ? 2 : 1));
+    const auto start = [this, job](Admission::Ticket ticket) {
+      job->tickets.push_back(std::move(ticket));
+      photo_workers_.Post([this, job] { job->Run([&] { Prepare(job); }); });
+    };
+    if (request.wait_for_room) {
+      requests_.AdmitInTurn(bytes, request.photo.size(), start);
+    } else {
+      start(requests_.Admit(bytes));
+    }
   });
 }
 

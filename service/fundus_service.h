@@ -32,6 +32,7 @@ struct FundusRequest {
   Patient patient;
   bool allow_extrapolation = false;
   std::optional<HeatmapRequest> heatmap;
+  bool wait_for_room = false;  // For a stream, which heeds WantsMore().
 };
 
 struct Heatmap {

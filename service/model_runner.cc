@@ -58,10 +58,16 @@ bool ModelRunner::RunOneBatch() {
 void ModelRunner::Attribute(const ModelInput& input, const AttributionOptions& options,
                             const Call& call, Done<Attribution> done) {
   thread_.Post([this, &input, options, call, done = std::move(done)] {
+    // The heatmap earns predictions twice the time that it takes itself, so neither starves the
+    // other.
+    using Clock = std::chrono::steady_clock;
+    Clock::duration credit{};
+    Clock::time_point resumed = Clock::now();
     const auto pause = [&] {
-      // A few batches, not all: a steady flow of predictions must not starve the heatmap.
-      constexpr int kBatchesPerPause = 4;
-      for (int batches = 0; batches < kBatchesPerPause && RunOneBatch();) ++batches;
+      const Clock::time_point paused = Clock::now();
+      credit = std::min(credit, Clock::duration{}) + (2 * (paused - resumed));
+      for (resumed = paused; resumed - paused < credit && RunOneBatch();) resumed = Clock::now();
+      credit -= resumed - paused;
       call.ThrowIfAbandoned();
     };
     done(Attempt([&] { return IntegratedGradients(*model_, input, options, pause); }));

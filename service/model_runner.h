@@ -12,7 +12,7 @@
 namespace oculax {
 
 // The one thread that drives a model. It never waits to fill a batch: it takes what has queued up
-// while the last one ran. Heatmaps run one at a time, and let predictions through at every pause.
+// while the last one ran. Heatmaps run one at a time, and let predictions through as they go.
 //
 // Thread-safe. The model, and each input until its `done` is called, must stay alive.
 class ModelRunner {

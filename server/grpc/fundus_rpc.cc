@@ -44,9 +44,9 @@ class PredictStreamCall final : public grpc::ServerBidiReactor<v1::PredictReques
       if (ok && !finished_) item = &items_.emplace_back(Item{.request = std::move(incoming_)});
     }
     if (item != nullptr) {
-      Answer(*service_, item->request, call_, item->reply, [self, item](const Error* /*refusal*/) {
-        self->Update([&] { item->answered = true; });
-      });
+      Answer(
+          *service_, item->request, Delivery::kStream, call_, item->reply,
+          [self, item](const Error* /*refusal*/) { self->Update([&] { item->answered = true; }); });
     }
     Update([&] {
       reading_ = false;
@@ -142,7 +142,8 @@ class FundusRpc final : public v1::Fundus::CallbackService {
  private:
   template <typename Request>
   UnaryCall* Unary(UnaryCall* rpc, const Request& request, v1::Estimate& reply) {
-    Answer(*service_, request, rpc->call(), reply, [rpc](const Error* error) { rpc->End(error); });
+    Answer(*service_, request, Delivery::kUnary, rpc->call(), reply,
+           [rpc](const Error* error) { rpc->End(error); });
     return rpc;
   }
 

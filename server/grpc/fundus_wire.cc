@@ -54,9 +54,11 @@ void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire) {
   if (answer.heatmap) Encode(std::move(*answer.heatmap), card, *wire.mutable_heatmap());
 }
 
+}  // namespace
+
 template <typename Request>
-void AnswerEither(FundusService& service, const Request& request, const Call& call,
-                  v1::Estimate& reply, const std::function<void(const Error*)>& done) {
+void Answer(FundusService& service, const Request& request, Delivery delivery, const Call& call,
+            v1::Estimate& reply, const std::function<void(const Error*)>& done) {
   reply.set_id(request.id());
   reply.set_eye(request.eye());
   *reply.mutable_model() = ToWire(service.identity());
@@ -75,7 +77,8 @@ void AnswerEither(FundusService& service, const Request& request, const Call& ca
               .patient = {.age_years = IfSet(request.has_age_years(), request.age_years()),
                           .sex = FromWire(request.sex())},
               .allow_extrapolation = request.allow_extrapolation(),
-              .heatmap = HeatmapAskedFor(request)};
+              .heatmap = HeatmapAskedFor(request),
+              .wait_for_room = delivery == Delivery::kStream};
   } catch (const Error& error) {
     finish(error);
     return;
@@ -83,16 +86,9 @@ void AnswerEither(FundusService& service, const Request& request, const Call& ca
   service.Estimate(parsed, call, finish);
 }
 
-}  // namespace
-
-void Answer(FundusService& service, const v1::PredictRequest& request, const Call& call,
-            v1::Estimate& reply, const std::function<void(const Error*)>& done) {
-  AnswerEither(service, request, call, reply, done);
-}
-
-void Answer(FundusService& service, const v1::ExplainRequest& request, const Call& call,
-            v1::Estimate& reply, const std::function<void(const Error*)>& done) {
-  AnswerEither(service, request, call, reply, done);
-}
+template void Answer(FundusService&, const v1::PredictRequest&, Delivery, const Call&,
+                     v1::Estimate&, const std::function<void(const Error*)>&);
+template void Answer(FundusService&, const v1::ExplainRequest&, Delivery, const Call&,
+                     v1::Estimate&, const std::function<void(const Error*)>&);
 
 }  // namespace oculax

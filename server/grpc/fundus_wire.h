@@ -5,11 +5,12 @@
 
 namespace oculax {
 
+enum class Delivery : std::uint8_t { kUnary, kStream };
+
 // Asks the service, fills `reply` with its answer or refusal, and calls `done` with the error or
-// null. `request` and `reply` must stay alive until then.
-void Answer(FundusService& service, const v1::PredictRequest& request, const Call& call,
-            v1::Estimate& reply, const std::function<void(const Error*)>& done);
-void Answer(FundusService& service, const v1::ExplainRequest& request, const Call& call,
+// null. `request`, a PredictRequest or an ExplainRequest, and `reply` must stay alive until then.
+template <typename Request>
+void Answer(FundusService& service, const Request& request, Delivery delivery, const Call& call,
             v1::Estimate& reply, const std::function<void(const Error*)>& done);
 
 }  // namespace oculax

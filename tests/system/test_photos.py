@@ -66,6 +66,11 @@ LOSSLESS = {
     "rgba tiff": lambda: encoded(PHOTO.convert("RGBA"), "TIFF"),
     "16-bit png": lambda: deep_png(PIXELS.astype("u2") * 257),
     "16-bit tiff": lambda: tiff(PIXELS.astype("u2") * 257),
+    "10 bits in tiff": lambda: tiff(PIXELS.astype("u2") << 2),
+    "14 bits in tiff": lambda: tiff(PIXELS.astype("u2") << 6),
+    "translucent tiff": lambda: encoded(
+        Image.merge("RGBA", [*PHOTO.split(), Image.new("L", PHOTO.size, 99)]), "TIFF"
+    ),
     "12 bits in png": lambda: deep_png(PIXELS.astype("u2") << 4),
     "12 bits in tiff": lambda: tiff((PIXELS * (4095 / 255)).round().astype("u2")),
     "black border": lambda: encoded(ImageOps.expand(PHOTO, (200, 40, 30, 90))),
@@ -150,6 +155,20 @@ def test_half_a_file_after_a_whole_one_is_truncated(small_server, kind):
     whole = encoded(PHOTO, kind)
     predict(small_server, whole)
     assert reason_for(predict, small_server, whole[: len(whole) // 2]) == "TRUNCATED"
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "CMYK"])
+def test_a_damaged_strip_is_not_left_black(small_server, mode):
+    file = bytearray(encoded(PHOTO.convert(mode), "TIFF", compression="tiff_lzw"))
+    file[100_000:160_000] = bytes(60_000)
+    assert reason_for(predict, small_server, bytes(file)) == "CORRUPT"
+
+
+def test_a_jpeg_may_be_padded_but_not_have_a_hole(small_server):
+    whole = encoded(retina(), "JPEG", quality=95)
+    assert length(small_server, whole[:-2] + bytes(500) + whole[-2:]) == length(small_server, whole)
+    holed = [whole[:at] + bytes(4096) + whole[at + 4096 :] for at in (60_000, 120_000, 180_000)]
+    assert set(verdicts(small_server, holed)) <= {"CORRUPT", "TRUNCATED"}
 
 
 def test_a_15_mb_photo_is_served(small_server):

@@ -14,7 +14,7 @@ import grpc
 import psutil
 import pytest
 from harness import STARTER, run, serve, wire
-from photos import RETINA, encoded, fundus, predict, reason_for, request, retina
+from photos import RETINA, encoded, fundus, predict, reason_for, request, retina, verdicts
 from PIL import ImageOps
 
 PHOTO = encoded(retina(400))
@@ -183,22 +183,33 @@ def test_a_full_queue_is_resource_exhausted(limit):
         heatmap.cancel()
 
 
-def test_a_fast_stream_is_slowed_and_not_refused(small):
-    with serve("--model", small[1], "--queue-requests", 2) as server:
-        replies = list(server.stub("Fundus").PredictStream(request(PHOTO) for _ in range(40)))
-    assert [reply.HasField("axial_length_mm") for reply in replies] == [True] * 40
+def test_fast_streams_are_slowed_and_not_refused(small):
+    with serve("--model", small[1], "--queue-requests=2") as server, ThreadPoolExecutor(5) as pool:
+        found = list(pool.map(lambda _: verdicts(server, [PHOTO] * 20), range(5)))
+    assert found == [["OK"] * 20] * 5
+
+
+def test_a_heatmap_ends_amid_endless_predictions(starter_server):
+    def until_the_heatmap_ends():
+        while not heatmap.done():
+            yield PHOTO
+
+    heatmap = slow_heatmap(starter_server, steps=10)
+    # Letting even one batch through at each layer would answer over a thousand.
+    assert 0 < len(verdicts(starter_server, until_the_heatmap_ends())) < 500
+    assert heatmap.result().heatmap.steps == 10
 
 
 def test_sigterm_finishes_calls_in_progress_and_ends_idle_streams():
     with serve() as server:
         outbox = queue.Queue()
         stream = server.stub("Fundus").PredictStream(iter(outbox.get, None))
-        heatmap = slow_heatmap(server, steps=16)
+        heatmap = slow_heatmap(server, steps=64)
         outbox.put(request(PHOTO))
         next(stream)
         assert not heatmap.done()
         server.process.send_signal(signal.SIGTERM)
-        assert heatmap.result().heatmap.steps == 16
+        assert heatmap.result().heatmap.steps == 64
         assert stream.code() == grpc.StatusCode.UNAVAILABLE
         assert server.process.wait(20) == 0
         outbox.put(None)

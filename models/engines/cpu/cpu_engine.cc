@@ -18,6 +18,9 @@ using cpu::Buffer;
 // range.
 constexpr float kSeedSize = 16;
 
+// Photos run side by side, each in up to 30 MB. Any further cores are left to decode.
+constexpr int kMaxLanes = 16;
+
 // Where each map is during a pass.
 struct Maps {
   std::vector<Buffer> buffers;
@@ -46,7 +49,7 @@ class CpuEngine final : public Engine {
         kernels_(cpu::ChooseKernels(precision, limit)),
         plan_(Lower(card.graph, weights, card.input.size, cpu::kChannelAlignment)),
         matrices_(Pack(/*transposed=*/false)),
-        lanes_(threads_) {
+        lanes_(std::min(threads_, kMaxLanes)) {
     int deepest = 0;
     for (const Layer& layer : plan_.layers)
       deepest = std::max({deepest, layer.depth, plan_.maps[layer.output].pitch});
@@ -56,7 +59,7 @@ class CpuEngine final : public Engine {
   Traits traits() const override {
     const bool full = precision_ == Precision::kFull;
     return {.name = std::format("cpu {} {}", full ? "fp32" : "int8", kernels_.instruction_set),
-            .best_batch = static_cast<std::size_t>(threads_),
+            .best_batch = lanes_.size(),
             .feature_tolerance = full ? 1e-3 : 5e-2};
   }
 
@@ -68,11 +71,11 @@ class CpuEngine final : public Engine {
       Pool(lanes_[team.first_scratch], std::span(features).subspan(item * width, width));
     };
     // Whole rounds get a core for each photo, which needs no waiting between layers.
-    const std::size_t side_by_side = batch.count / threads_ * threads_;
-    for (int lane = 0; lane < (side_by_side > 0 ? threads_ : 1); ++lane) {
+    const std::size_t side_by_side = batch.count / lanes_.size() * lanes_.size();
+    for (std::size_t lane = 0; lane < (side_by_side > 0 ? lanes_.size() : 1); ++lane) {
       if (lanes_[lane].of.empty()) lanes_[lane] = SharedMaps();
     }
-#pragma omp parallel for num_threads(threads_) schedule(dynamic) if (side_by_side > 1)
+#pragma omp parallel for num_threads(lanes_.size()) schedule(dynamic) if (side_by_side > 1)
     for (std::size_t item = 0; item < side_by_side; ++item)
       run(item, {.first_scratch = omp_get_thread_num()});
     for (std::size_t item = side_by_side; item < batch.count; ++item)

@@ -4,8 +4,6 @@
 #include "cli/commands.h"
 #include "cli/results.h"
 #include "core/error.h"
-#include "core/files.h"
-#include "core/machine.h"
 
 // Only LLVM's and Intel's OpenMP runtimes have it.
 extern "C" [[gnu::weak]] void kmp_set_defaults(const char* settings);
@@ -51,7 +49,6 @@ int main(int argc, char** argv) {
   // variable here would be too late: LibTorch starts the runtime as it loads.
   if (kmp_set_defaults != nullptr && secure_getenv("KMP_BLOCKTIME") == nullptr)
     kmp_set_defaults("KMP_BLOCKTIME=300us");
-  oculax::RetainFreedMemory(256 * oculax::kMiB);
   try {
     return oculax::Run(argc, argv);
   } catch (...) {

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "core/error.h"
+#include "core/machine.h"
 #include "core/text.h"
 #include "service/starter_models.h"
 
@@ -82,6 +83,7 @@ std::filesystem::path FundusModelOptions::FileOrStarter() const {
 }
 
 FundusModel FundusModelOptions::Load() const {
+  RetainFreedMemory(256 * kMiB);
   return LoadFundusModel(ModelFile::Open(FileOrStarter()), engine);
 }
 

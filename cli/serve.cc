@@ -34,8 +34,8 @@ void CatchStopSignals() {
 void Serve(ServeOptions options) {
   SetLogLevel(options.log_level);
   options.limits.max_bytes = options.queue_mib * kMiB;
-  MyopiaService myopia(options.myopia_models);
   FundusService fundus(options.model.Load(), options.limits);
+  MyopiaService myopia(options.myopia_models);
   CatchStopSignals();
   GrpcServer server({.fundus = &fundus, .myopia = &myopia}, options.listen);
   LogInfo("Ready on {}", server.address());

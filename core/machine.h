@@ -15,7 +15,7 @@ void ParallelFor(std::size_t count, const std::function<void(std::size_t)>& work
 
 // Makes malloc keep up to `bytes` of freed memory. Activations are megabytes each, and faulting
 // their pages in again for every layer costs as much as the arithmetic. Process-wide, so only a
-// program's main should call it, before it starts threads.
+// command should call it, before it starts threads. It slows work that makes many small objects.
 void RetainFreedMemory(int bytes);
 
 }  // namespace oculax

@@ -8,6 +8,8 @@
 namespace oculax {
 
 std::string_view Trimmed(std::string_view text) {
+  const auto visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (!text.empty() && visible(text.front()) && visible(text.back())) return text;
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00a0", "\u200b", "\ufeff"}) {

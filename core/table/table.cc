@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMaxTableBytes = 256 * kMiB;
 
 bool MeansMissing(std::string_view cell) {
-  if (cell.size() > 8) return false;
+  if (cell.size() > 8 || cell.find_first_of("0123456789") == 0) return false;
   std::string word(cell);
   for (char& letter : word)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

@@ -113,7 +113,9 @@ def test_the_default_heatmap_looks_like_a_converged_one(starter_server):
     reply = explain(starter_server, RETINA.read_bytes())
     with serve("--precision=full") as exact:
         converged = explain(exact, RETINA.read_bytes(), steps=256)
-    assert np.corrcoef(displayed(reply), displayed(converged))[0, 1] >= 0.9
+    correlation = np.corrcoef(displayed(reply), displayed(converged))[0, 1]
+    print(f"correlation {correlation:.3f}, completeness {reply.heatmap.completeness_error_mm:.3f}")
+    assert correlation >= 0.9
     heatmap = reply.heatmap
     change = reply.axial_length_mm - heatmap.baseline_length_mm
     assert sum(heatmap.map_mm) + heatmap.age_mm + heatmap.sex_mm - change == pytest.approx(

@@ -172,15 +172,16 @@ def test_an_abandoned_heatmap_stops(ending):
 
 @pytest.mark.parametrize("limit", [("--queue-requests", 1), ("--queue-mib", 4)])
 def test_a_full_queue_is_resource_exhausted(limit):
+    small_file_of_many_pixels = encoded(retina(1200), "JPEG", quality=30)
+    assert len(small_file_of_many_pixels) < 100_000
+    long_call = request(small_file_of_many_pixels, fundus.ExplainRequest, steps=1024)
     with serve(*limit) as server:
-        heatmap = slow_heatmap(server)
-        small_file_of_many_pixels = encoded(retina(1200), "JPEG", quality=30)
-        assert len(small_file_of_many_pixels) < 100_000
-        with pytest.raises(grpc.RpcError) as caught:  # noqa: PT012
-            for _ in range(20):  # Until the heatmap has arrived.
-                predict(server, small_file_of_many_pixels)
-        assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-        heatmap.cancel()
+        ended = queue.Queue()
+        calls = [server.stub("Fundus").Explain.future(long_call) for _ in range(2)]
+        for call in calls:
+            call.add_done_callback(ended.put)
+        assert ended.get().code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert sorted(call.cancel() for call in calls) == [False, True]  # The other was admitted.
 
 
 def test_fast_streams_are_slowed_and_not_refused(small):

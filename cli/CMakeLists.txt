@@ -1,5 +1,5 @@
 add_executable(oculax
-  batches.cc bench.cc cli11.cc connection.cc elongation.cc growth_table.cc main.cc model.cc
+  batches.cc bench.cc cli11.cc connection.cc elongation.cc main.cc model.cc
   options.cc photo_list.cc predict.cc progress.cc results.cc risk.cc serve.cc train_fundus.cc
   train_tabular.cc)
 target_compile_definitions(oculax PRIVATE CLI11_COMPILE OCULAX_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,7 @@
 #include "cli/batches.h"
-#include "cli/growth_table.h"
 #include "oculax/v1/myopia.grpc.pb.h"
 #include "server/grpc/myopia_requests.h"
+#include "service/growth_table.h"
 
 namespace oculax {
 namespace {

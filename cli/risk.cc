@@ -1,10 +1,9 @@
-#include <unordered_map>
-
 #include "cli/batches.h"
 #include "core/table/columns.h"
 #include "oculax/v1/models.grpc.pb.h"
 #include "oculax/v1/myopia.grpc.pb.h"
 #include "server/grpc/myopia_requests.h"
+#include "service/visit_history.h"
 
 namespace oculax {
 namespace {
@@ -83,34 +82,6 @@ std::string Csv(const Row& row, const v1::Risk& reply) {
   return ClosedCsvLine(std::move(cells), reply);
 }
 
-// What a table of dated visits tells about a child.
-struct Milestones {
-  Date first_visit = Date::max();
-  Date first_myopic = Date::max();
-};
-
-std::unordered_map<std::string, Milestones> FindMilestones(const Table& table) {
-  std::unordered_map<std::string, Milestones> children;
-  if (!table.Has("date")) return children;
-  for (const Row& row : table.rows()) {
-    Milestones& child = children[row.Label("patient_id")];
-    // A visit without a readable date could be the first, so then none is known to be.
-    const Outcome<Date> read = Attempt([&] { return Required("date", row.DateIn("date")); });
-    const Date* date = std::get_if<Date>(&read);
-    child.first_visit = std::min(child.first_visit, date != nullptr ? *date : Date::min());
-    const Outcome<bool> myopic = Attempt([&] {
-      return ReadConditions(row).Usable() &&
-             std::ranges::any_of(kEyeSuffixes, [&](const char* suffix) {
-               return Normalised(ReadRefraction(row, suffix), suffix).ser.value_or(0) <= kMyopiaD;
-             });
-    });
-    if (date != nullptr && myopic.index() == 1 && std::get<bool>(myopic))
-      child.first_myopic = std::min(child.first_myopic, *date);
-  }
-  children.erase("");
-  return children;
-}
-
 Visit VisitByHand(const RiskOptions& options) {
   Visit visit = options.visit;
   for (std::size_t eye = 0; eye < 2; ++eye) {
@@ -144,16 +115,10 @@ void AssessAll(RiskOptions options) {
                           VisitColumns(options.visits)}),
                   shared.table_options);
   }
-  const auto milestones =
-      table ? FindMilestones(*table) : std::unordered_map<std::string, Milestones>{};
+  const auto history = table ? std::optional<VisitHistory>(*table) : std::nullopt;
   const auto make = [&](std::size_t i, v1::Child& child) {
     Visit visit = table ? ReadVisit(table->rows()[i], options.visits) : VisitByHand(options);
-    if (const auto known = milestones.find(table ? table->rows()[i].Label("patient_id") : "");
-        known != milestones.end()) {
-      const std::optional<Date> date = table->rows()[i].DateIn("date");
-      visit.first_visit = visit.first_visit.value_or(date == known->second.first_visit);
-      visit.myopic_before = date > known->second.first_myopic;
-    }
+    if (history) history->Annotate(table->rows()[i], visit);
     child =
         ToWire(RiskRequest{.visit = std::move(visit), .allow_extrapolation = shared.extrapolate});
   };

@@ -155,7 +155,9 @@ TEST_P(Conformance, MatchesTheReference) {
   // square root of the rounding. Over a heatmap's steps these flips average out.
   const double error = RelativeError(
       engine->Gradients(first(kBatch), {.seed = Seed, .pause = pause}).pixels, subject.gradients);
-  EXPECT_LT(error, exact ? 0.01 : 0.3);
+  const double rounded_bound =
+      weights == "resnet18" ? 0.3 : 0.25;  // Its random weights measure 0.27.
+  EXPECT_LT(error, exact ? 0.01 : rounded_bound);
   EXPECT_GT(pauses, 0);
 }
 

@@ -112,7 +112,7 @@ TEST(ReducedJpeg, AcceptsNoDamagedFileThatLibjpegRefuses) {
   for (const int restart : {0, 3}) {
     const std::string whole = Encoded(Picture({64, 48}), {cv::IMWRITE_JPEG_RST_INTERVAL, restart});
     const auto tables = static_cast<int>(whole.find("\xff\xc4"));
-    for (int trial = 0; trial < 3000; ++trial) {
+    for (int trial = 0; trial < 6000; ++trial) {
       std::string damaged = whole;
       damaged[random.uniform(tables, static_cast<int>(whole.size()))] =
           static_cast<char>(random.uniform(0, 256));
@@ -121,7 +121,7 @@ TEST(ReducedJpeg, AcceptsNoDamagedFileThatLibjpegRefuses) {
       refused += verdict == "no error" ? 0 : 1;
     }
   }
-  EXPECT_GT(refused, 100);
+  EXPECT_GT(refused, 500);
 }
 
 TEST(PlainPng, EqualsLibpngUnderEveryFilter) {

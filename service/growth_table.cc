@@ -1,4 +1,4 @@
-#include "cli/growth_table.h"
+#include "service/growth_table.h"
 
 #include <algorithm>
 #include <map>

@@ -1,0 +1,37 @@
+#include "service/visit_history.h"
+
+#include <algorithm>
+
+#include "service/call.h"
+
+namespace oculax {
+
+VisitHistory::VisitHistory(const Table& table) {
+  if (!table.Has("date")) return;
+  for (const Row& row : table.rows()) {
+    Milestones& child = children_[row.Label("patient_id")];
+    // A visit without a readable date could be the first, so then none is known to be.
+    const Outcome<Date> read = Attempt([&] { return Required("date", row.DateIn("date")); });
+    const Date* date = std::get_if<Date>(&read);
+    child.first_visit = std::min(child.first_visit, date != nullptr ? *date : Date::min());
+    const Outcome<bool> myopic = Attempt([&] {
+      return ReadConditions(row).Usable() &&
+             std::ranges::any_of(kEyeSuffixes, [&](const char* suffix) {
+               return Normalised(ReadRefraction(row, suffix), suffix).ser.value_or(0) <= kMyopiaD;
+             });
+    });
+    if (date != nullptr && myopic.index() == 1 && std::get<bool>(myopic))
+      child.first_myopic = std::min(child.first_myopic, *date);
+  }
+  children_.erase("");
+}
+
+void VisitHistory::Annotate(const Row& row, Visit& visit) const {
+  const auto child = children_.find(row.Label("patient_id"));
+  if (child == children_.end()) return;
+  const std::optional<Date> date = row.DateIn("date");
+  visit.first_visit = visit.first_visit.value_or(date == child->second.first_visit);
+  visit.myopic_before = date > child->second.first_myopic;
+}
+
+}  // namespace oculax

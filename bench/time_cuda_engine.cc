@@ -75,6 +75,8 @@ class Timer {
         tuning.early_launch >> tuning.timed_choices;
     model_.engine = MakeCudaEngine(model_.card, weights_, tuning);
     RequireKnownAnswer(*model_.engine, model_.card);
+    // In a server, the threads that decode the photos do this.
+    for (ModelInput& input : inputs_) input.staged = model_.engine->Stage(input.rgb);
     tuning_ = words;
   }
 

@@ -92,7 +92,7 @@ std::vector<std::vector<float>> FundusModel::Features(
   std::vector<Rgb> photos;
   std::vector<float> covariates;
   for (const ModelInput* input : inputs) {
-    photos.emplace_back(input->rgb);
+    photos.emplace_back(input->staged ? input->staged.get() : input->rgb.data(), input->rgb.size());
     covariates.insert(covariates.end(), input->covariates.begin(), input->covariates.end());
   }
   const std::vector<float> all =

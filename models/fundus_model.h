@@ -23,6 +23,7 @@ namespace oculax {
 struct ModelInput {
   std::vector<std::uint8_t> rgb;  // A prepared photo.
   std::vector<float> covariates;  // Encoded by the card.
+  StagedPhoto staged = nullptr;   // The engine's copy of the photo, if it has made one.
 };
 
 struct FundusModel {

@@ -218,6 +218,7 @@ void FundusService::Prepare(const JobPtr& job) {
   if (job->request.preview) job->answer.crop_jpeg = CropJpeg(photo.rgb, card().input.size);
   job->Lap("decode");
   job->input.rgb = std::move(photo.rgb);
+  job->input.staged = model_.engine->Stage(job->input.rgb);
   job->answer.crop = photo.crop;
   job->answer.anatomy = photo.anatomy;
   CheckAnatomy(job->request, job->answer);
@@ -233,6 +234,7 @@ void FundusService::OnEstimate(const JobPtr& job, const LengthEstimate& estimate
                 "that the model knows.",
                 kPlausibleLengthMm.low, kPlausibleLengthMm.high);
   }
+  job->input.staged = nullptr;
   job->stopwatch.Lap();  // The runner has timed its own stages.
   job->answer.estimate = estimate;
   job->answer.device = engine().device;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ struct Batch {
 };
 
 using Rgb = std::span<const std::uint8_t>;  // [size, size, 3]
+
+// The first byte of an Rgb that lies where an engine reads it soonest.
+using StagedPhoto = std::shared_ptr<const std::uint8_t>;
 
 // A quarter of a Batch's bytes, for an engine that must copy them to its device.
 struct PhotoBatch {
@@ -69,6 +73,8 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual Traits traits() const = 0;
+  // A copy to give it in place of `photo`, or null if that gains nothing. Any thread may call this.
+  virtual StagedPhoto Stage(Rgb /*photo*/) { return nullptr; }
   // For each item: its features, then each of the graph's output maps as [y, x, channel].
   virtual std::vector<float> Features(const Batch& batch) = 0;
   virtual InputGradients Gradients(const Batch& batch, const GradientHooks& hooks) = 0;

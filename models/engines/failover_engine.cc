@@ -16,6 +16,8 @@ class FailoverEngine final : public Engine {
 
   Traits traits() const override { return current_.load()->traits(); }
 
+  StagedPhoto Stage(Rgb photo) override { return first_->Stage(photo); }
+
   std::vector<float> Features(const Batch& batch) override {
     return Run([&](Engine& engine) { return engine.Features(batch); });
   }

@@ -13,12 +13,15 @@ TOOLS = ROOT / ".env/cpu"
 ARCHIVE = BUILD / "gpu-host.tar.xz"
 PROGRAMS = ["oculax", "unit_tests", "time_cuda_engine"]
 PHOTOS = 4
-UPLOAD_MIB = 64
+UPLOAD_MIB = 54
 
 # The host's own C library and OpenMP, and the two libraries that are built there.
 LEFT_OUT = re.compile(r"ld-|lib(c|m|dl|rt|pthread|resolv|util|gomp|oculax_torch|oculax_cuda)\.so")
-# Large libraries that must load, but that no GPU test calls: AV1 codecs, MKL, XGBoost, ICU's data.
-NEVER_CALLED = re.compile(r"lib(aom|dav1d|rav1e|SvtAv1Enc|cblas|lapack|xgboost|psl|icudata)\.so")
+# Large libraries that must load, but that no GPU test calls.
+NEVER_CALLED = re.compile(
+    r"lib(aom|dav1d|rav1e|SvtAv1Enc|avif|jxl|jxl_threads|webp|webpmux|webpdemux|OpenEXR|Lerc"
+    r"|cblas|lapack|xgboost|curl|psl|icudata|gnutls|microhttpd|sqlite3)\.so"
+)
 
 
 def output_of(*command: str | Path) -> str:
@@ -114,7 +117,9 @@ def pack(photos: Path) -> None:
         copy_programs(Path(name))
         copy_build_inputs(Path(name))
         copy_data(Path(name), photos)
-        output_of("tar", "-I", "xz --x86 --lzma2=preset=6", "-cf", ARCHIVE, "-C", name, ".")
+        # The dictionary spans the three programs, which share most of their code.
+        compressor = "xz --x86 --lzma2=preset=9"
+        output_of("tar", "--sort=name", "-I", compressor, "-cf", ARCHIVE, "-C", name, ".")
     tracked = output_of("git", "-C", ROOT, "ls-files", "-z").split("\0")[:-1]
     archive_mib = ARCHIVE.stat().st_size / 2**20
     total_mib = archive_mib + sum((ROOT / name).lstat().st_size for name in tracked) / 2**20

@@ -33,7 +33,7 @@ STAGES = {
     "profile": (90, f"{PYTHON} bench/gpu_profile.py {PHOTOS}"),
     "nvjpeg": (30, f"{UNIT}'JpegOffload.*:Nvjpeg.*-*Memory*'"),
     "conformance": (60, f"{UNIT}'*Conformance*cuda*-*starter*'"),
-    "engines": (90, f"{UNIT}'Engines/Gpu.*:GpuRange.*'"),
+    "engines": (90, f"{UNIT}'Engines/Gpu.*:GpuRange.*:GpuShelf.*'"),
     "memory": (45, f"{UNIT}'GpuMemory.*:Nvjpeg.*Memory*'"),
     "server": (90, f"{PYTEST} tests/system/test_gpu.py"),
     "sanitizer": (

@@ -173,6 +173,23 @@ TEST_P(Gpu, TheServiceMovesToTheCpuAfterARealFaultAndSaysSo) {
 INSTANTIATE_TEST_SUITE_P(Engines, Gpu, testing::Bool(),
                          [](const auto& test) { return test.param ? "cuda" : "torchscript"; });
 
+using GpuShelf = Gpu;
+
+TEST_F(GpuShelf, StagedPhotosAreReadWhereTheyLieAndTheirPlacesComeBack) {
+  const FundusModel model = OnGpu(/*cuda_engine=*/true);
+  ModelInput staged = OnCpu().inputs[0];
+  staged.staged = model.engine->Stage(staged.rgb);
+  std::ranges::fill(staged.rgb, 0);
+  const auto features = model.Features({&OnCpu().inputs[1], &staged, &OnCpu().inputs[1]});
+  for (const int i : {0, 1, 2})
+    EXPECT_LT(RelativeDistance(features[i], OnCpu().features[i == 1 ? 0 : 1]), 0.02) << i;
+
+  std::vector<StagedPhoto> held;
+  while (StagedPhoto photo = model.engine->Stage(staged.rgb)) held.push_back(std::move(photo));
+  held.pop_back();
+  EXPECT_NE(model.engine->Stage(staged.rgb), nullptr);
+}
+
 using GpuRange = Gpu;
 
 TEST_F(GpuRange, AnOverflowIsAFaultAndNoAnswer) {

@@ -267,6 +267,33 @@ TEST_F(Kernel, Separable) {
   }
 }
 
+TEST_F(Kernel, SeparableBeginsThePoolingThatFinishPoolingEnds) {
+  for (const auto& [side, pitch, outputs] :
+       {std::tuple(7, 32, 32), {16, 64, 128}, {17, 32, 64}, {18, kMaxSeparableDepth, 256}}) {
+    const Window window = WindowOf(side, pitch, 3, 1, 1);
+    SCOPED_TRACE(Name(window));
+    const Values input = Random(InputSize(window));
+    const Values taps = Random(9 * pitch, 1);
+    const Values matrix = Random(outputs * pitch, 1);
+    const Values bias = Random(outputs, 40);  // So that some maxima are negative.
+    const Values map = PlainProduct(PlainDepthwise(window, input, taps), matrix, bias);
+    Window pooling = WindowOf(side, outputs, 3, 2, 1);
+    Values maxima(std::size_t{1} * OutputPixels(pooling) * outputs, -INFINITY);
+    ForTaps(pooling, [&](int pixel, int /*tap*/, int c, int index) {
+      maxima[(pixel * outputs) + c] = std::max(maxima[(pixel * outputs) + c], map[index]);
+    });
+    pooling.input_side = PartialMapSide(side);
+    Half* const partial = Unwritten(InputSize(pooling));
+    Half* const output = Unwritten(maxima.size());
+    Separable({{window, Halves(input), false, Halves(taps), nullptr, {.map = partial}},
+               TiledOf(matrix, bias),
+               /*begins_pooling=*/true},
+              stream());
+    FinishPooling({pooling, partial, output}, stream());
+    Expect(output, maxima);
+  }
+}
+
 TEST_F(Kernel, MaxPoolAndItsGradient) {
   for (const Window& window : {WindowOf(13, 96, 3, 2, 1), WindowOf(8, 736, 3, 2, 1)}) {
     SCOPED_TRACE(Name(window));

@@ -4,7 +4,8 @@
 add_library(oculax_cuda_absent SHARED EXCLUDE_FROM_ALL absent.cc)
 target_link_libraries(oculax_cuda_absent PUBLIC oculax_network)
 set(chosen oculax_cuda_absent)
-set(host_sources blas.cc cuda_engine.cc jpeg_decoder.cc lanes.cc network.cc packing.cc stream.cc)
+set(host_sources blas.cc cuda_engine.cc jpeg_decoder.cc lanes.cc network.cc packing.cc
+                 photo_shelf.cc stream.cc)
 
 # Wherever there is a toolkit the engine can be compiled and linted, even if it is not linked.
 if(OCULAX_CUDA OR (EXISTS "${OCULAX_NVCC}" AND NOT OCULAX_SANITIZE))

@@ -11,7 +11,9 @@ namespace {
 
 constexpr int kOldestArchitecture = 75;
 constexpr std::size_t kBestBatch = 64;
-// The device idles while the first piece is staged, so that one is small.
+// One batch runs, one waits and one is being prepared, with one to spare.
+constexpr std::size_t kShelfPlaces = 4 * kBestBatch;
+// The device idles while the first piece is uploaded, so that one is small.
 constexpr std::size_t kFirstPiece = 4;
 // While the host seeds one lane, the other keeps the device busy.
 constexpr int kGradientLanes = 2;
@@ -46,10 +48,11 @@ class CudaEngine final : public Engine {
  public:
   CudaEngine(const Card& card, const Weights& weights, const CudaTuning& tuning)
       : tuning_(tuning),
-        network_(Lower(card.graph, weights, card.input.size, cuda::kChannelAlignment)) {
+        network_(Lower(card.graph, weights, card.input.size, cuda::kChannelAlignment)),
+        shelf_(std::make_shared<cuda::PhotoShelf>(kShelfPlaces, network_.image().size())) {
     const auto piece = static_cast<int>(std::bit_floor<unsigned>(Reachable(tuning.piece)));
     feature_lanes_ = LanesThatFit<cuda::FeatureLane>(tuning.lanes, piece, [&](int lane, int items) {
-      return cuda::FeatureLane(network_, items, tuning, tuning.timed_choices && lane == 0);
+      return cuda::FeatureLane(network_, *shelf_, items, tuning, tuning.timed_choices && lane == 0);
     });
   }
 
@@ -60,6 +63,8 @@ class CudaEngine final : public Engine {
             .best_gradient_batch = kBestBatch,
             .feature_tolerance = 1e-2};
   }
+
+  StagedPhoto Stage(Rgb photo) override { return shelf_->Put(photo); }
 
   std::vector<float> Features(const Batch& batch) override { return Forward(batch, batch.count); }
 
@@ -120,14 +125,16 @@ class CudaEngine final : public Engine {
   Lanes<cuda::GradientLane>& GradientLanes() {
     if (gradient_lanes_.all.empty()) {
       gradient_lanes_ = LanesThatFit<cuda::GradientLane>(
-          kGradientLanes, Reachable(tuning_.gradient_piece),
-          [&](int /*lane*/, int items) { return cuda::GradientLane(network_, items, tuning_); });
+          kGradientLanes, Reachable(tuning_.gradient_piece), [&](int /*lane*/, int items) {
+            return cuda::GradientLane(network_, *shelf_, items, tuning_);
+          });
     }
     return gradient_lanes_;
   }
 
   CudaTuning tuning_;
   cuda::Network network_;
+  std::shared_ptr<cuda::PhotoShelf> shelf_;
   Lanes<cuda::FeatureLane> feature_lanes_;
   Lanes<cuda::GradientLane> gradient_lanes_;
 };

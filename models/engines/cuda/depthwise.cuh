@@ -31,7 +31,7 @@ class DepthwiseTile {
 #pragma unroll
     for (int tap = 0; tap < 9; ++tap) taps[tap] = Load(task.taps, tap * vectors_ + vector_);
     // A maximum with minus infinity changes nothing, and costs less than a branch between loads.
-    const __half2 floor = Pair(task.relu_before ? 0 : 0xFC00FC00);
+    const __half2 floor = Pair(task.relu_before ? 0 : kMinusInfinity);
     unsigned signs[Rows] = {};  // A byte for each column.
 #pragma unroll
     for (int row = -1; row <= Rows; ++row) {

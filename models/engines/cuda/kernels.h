@@ -71,8 +71,25 @@ void Depthwise(const DepthwiseTask& task, const Stream& stream);
 struct SeparableTask {
   DepthwiseTask depthwise;  // Its sink takes the product.
   TiledMatrix matrix;
+  // Writes, to a bare sink and without signs, only the maxima that FinishPooling() needs.
+  bool begins_pooling = false;
 };
 void Separable(const SeparableTask& task, const Stream& stream);
+
+// Separable() works in squares of 8 by 8 pixels. Windows of 3 with a stride of 2 and a padding of 1
+// touch a square in 5 by 5 places, the last of which belong to the next square's first windows.
+constexpr int kSquareSide = 8;
+constexpr int kPartialSide = (kSquareSide / 2) + 1;
+constexpr int PartialMapSide(int side) {
+  return (side + kSquareSide - 1) / kSquareSide * kPartialSide;
+}
+
+struct FinishPoolingTask {
+  Window window;  // Of the whole pooling, except that the input's side is the partial map's.
+  const Half* partial = nullptr;
+  Half* output = nullptr;
+};
+void FinishPooling(const FinishPoolingTask& task, const Stream& stream);
 
 struct MaxPoolTask {
   Window window;  // kPoolWindow wide.

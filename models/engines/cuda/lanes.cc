@@ -21,8 +21,9 @@ void RequireFinite(std::span<const float> values) {
 
 }  // namespace
 
-Lane::Lane(Network& network, int items, const StreamOptions& options)
+Lane::Lane(Network& network, const PhotoShelf& shelf, int items, const StreamOptions& options)
     : network_(&network),
+      shelf_(&shelf),
       workspace_(network.MakeWorkspace(items, options)),
       photos_(std::max(items, 2) * network.image().size(), stream()),  // A line has two ends.
       positions_(items, stream()) {}
@@ -59,9 +60,11 @@ void Lane::StagePhotos(std::span<const Rgb> photos, const PixelScaling& scaling,
   for (std::size_t i = 0; i < photos.size(); ++i) {
     if (photos[i].size() != image.size())
       throw Error(Code::kFailed, "A photo was prepared for a model of another size.");
-    std::ranges::copy(photos[i], photos_.host().subspan(i * image.size()).begin());
+    const std::span<std::uint8_t> twin = photos_.host().subspan(i * image.size(), image.size());
+    const bool pinned = shelf_->Holds(photos[i]);
+    if (!pinned) std::ranges::copy(photos[i], twin.begin());
+    photos_.Upload(pinned ? photos[i] : twin, i * image.size(), stream());
   }
-  photos_.Upload(photos.size() * image.size(), stream());
   ScaleTask task{.items = static_cast<int>(piece_.count),
                  .pixels = image.pixels(),
                  .rgb = photos_.device(),
@@ -84,8 +87,9 @@ std::span<const float> Lane::FeaturesOf(std::size_t item) const {
   return features;
 }
 
-FeatureLane::FeatureLane(Network& network, int items, const CudaTuning& tuning, bool tune)
-    : Lane(network, items, {.urgent = true, .early_launch = tuning.early_launch}) {
+FeatureLane::FeatureLane(Network& network, const PhotoShelf& shelf, int items,
+                         const CudaTuning& tuning, bool tune)
+    : Lane(network, shelf, items, {.urgent = true, .early_launch = tuning.early_launch}) {
   for (int size = 1; size <= items; size *= 2) {
     const Pass pass{.workspace = &workspace(), .items = size};
     if (tune) network.Tune(pass);
@@ -111,8 +115,9 @@ void FeatureLane::Collect(std::span<float> features) const {
     std::ranges::copy(FeaturesOf(i), features.subspan((piece().first + i) * width).begin());
 }
 
-GradientLane::GradientLane(Network& network, int items, const CudaTuning& tuning)
-    : Lane(network, items, {.early_launch = tuning.early_launch}),
+GradientLane::GradientLane(Network& network, const PhotoShelf& shelf, int items,
+                           const CudaTuning& tuning)
+    : Lane(network, shelf, items, {.early_launch = tuning.early_launch}),
       tape_(network.MakeTape(items, stream())),
       seeds_(static_cast<std::size_t>(items) * network.last().pitch, stream()),
       factors_(items, stream()),

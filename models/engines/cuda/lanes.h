@@ -7,6 +7,7 @@
 
 #include "models/engines/cuda/cuda_engine.h"
 #include "models/engines/cuda/network.h"
+#include "models/engines/cuda/photo_shelf.h"
 
 namespace oculax::cuda {
 
@@ -24,7 +25,7 @@ class Lane {
   void Stage(const LineBatch& batch, const Piece& piece);
 
  protected:
-  Lane(Network& network, int items, const StreamOptions& options);
+  Lane(Network& network, const PhotoShelf& shelf, int items, const StreamOptions& options);
 
   Network& network() const { return *network_; }
   const Workspace& workspace() const { return workspace_; }
@@ -40,6 +41,7 @@ class Lane {
                    const float* positions);
 
   Network* network_;
+  const PhotoShelf* shelf_;
   Workspace workspace_;
   StagedArray<std::uint8_t> photos_;
   StagedArray<float> positions_;
@@ -51,7 +53,8 @@ class Lane {
 class FeatureLane : public Lane {
  public:
   // `items` is a power of two. One lane tunes the network for all.
-  FeatureLane(Network& network, int items, const CudaTuning& tuning, bool tune);
+  FeatureLane(Network& network, const PhotoShelf& shelf, int items, const CudaTuning& tuning,
+              bool tune);
 
   void Launch();
   // Waits, and writes the piece's part of the batch's features.
@@ -64,7 +67,7 @@ class FeatureLane : public Lane {
 // It needs no graphs: its passes take the device several times as long as the host.
 class GradientLane : public Lane {
  public:
-  GradientLane(Network& network, int items, const CudaTuning& tuning);
+  GradientLane(Network& network, const PhotoShelf& shelf, int items, const CudaTuning& tuning);
 
   void LaunchForward(const GradientHooks& hooks);
   // Waits for the features. Given the batch's `weights`, the result is the weighted sum of the

@@ -33,9 +33,9 @@ class DeviceArray {
   T* data() const { return static_cast<T*>(memory_.get()); }
 
   // Pinned `values` are in use until the stream is next waited for.
-  void Upload(std::span<const T> values, const Stream& stream) const {
-    Check(cudaMemcpyAsync(data(), values.data(), values.size_bytes(), cudaMemcpyHostToDevice,
-                          stream.get()),
+  void Upload(std::span<const T> values, const Stream& stream, std::size_t first = 0) const {
+    Check(cudaMemcpyAsync(data() + first, values.data(), values.size_bytes(),
+                          cudaMemcpyHostToDevice, stream.get()),
           "uploading");
   }
   void Download(std::span<T> values, const Stream& stream) const {
@@ -48,20 +48,38 @@ class DeviceArray {
   Owned<void*, cudaFree> memory_;
 };
 
-// A device array with a pinned twin on the host, so that copies run beside kernels.
+// Host memory that the device copies from and to beside its kernels.
+template <typename T>
+class PinnedArray {
+ public:
+  PinnedArray() = default;
+  explicit PinnedArray(std::size_t size) : size_(size) {
+    void* memory = nullptr;
+    Check(cudaMallocHost(&memory, size * sizeof(T)), "allocating pinned memory");
+    memory_.reset(memory);
+  }
+
+  std::span<T> values() const { return {static_cast<T*>(memory_.get()), size_}; }
+
+ private:
+  Owned<void*, cudaFreeHost> memory_;
+  std::size_t size_ = 0;
+};
+
+// A device array with a pinned twin on the host.
 template <typename T>
 class StagedArray {
  public:
   StagedArray() = default;
-  StagedArray(std::size_t size, const Stream& stream) : device_(size, stream), size_(size) {
-    void* memory = nullptr;
-    Check(cudaMallocHost(&memory, size * sizeof(T)), "allocating pinned memory");
-    host_.reset(memory);
-  }
+  StagedArray(std::size_t size, const Stream& stream) : device_(size, stream), host_(size) {}
 
-  std::span<T> host() const { return {static_cast<T*>(host_.get()), size_}; }
+  std::span<T> host() const { return host_.values(); }
   T* device() const { return device_.data(); }
 
+  // From other pinned memory, or from the twin, to the values from `first`.
+  void Upload(std::span<const T> pinned, std::size_t first, const Stream& stream) const {
+    device_.Upload(pinned, stream, first);
+  }
   // The first `count` values.
   void Upload(std::size_t count, const Stream& stream) const {
     device_.Upload(host().first(count), stream);
@@ -72,8 +90,7 @@ class StagedArray {
 
  private:
   DeviceArray<T> device_;
-  Owned<void*, cudaFreeHost> host_;
-  std::size_t size_ = 0;
+  PinnedArray<T> host_;
 };
 
 }  // namespace oculax::cuda

@@ -12,6 +12,19 @@ namespace {
 bool IsSeparable(const Layer& layer) { return !layer.depthwise.empty(); }
 bool CanFuse(const Layer& layer) { return IsSeparable(layer) && layer.depth <= kMaxSeparableDepth; }
 
+// Whether only the next layer reads its map, and pools it as FinishPooling() does.
+bool CanBeginPooling(const Plan& plan, std::size_t index) {
+  const Layer& layer = plan.layers[index];
+  if (!CanFuse(layer) || layer.residual || index + 1 == plan.layers.size()) return false;
+  const Layer& next = plan.layers[index + 1];
+  const auto reads = [&](const Layer& other) {
+    return other.input == layer.output || other.residual == layer.output;
+  };
+  const int side = plan.maps[layer.output].side;
+  return next.kind == Layer::kMaxPool && next.stride == 2 && next.padding == 1 && reads(next) &&
+         std::ranges::count_if(plan.layers, reads) == 1 && PartialMapSide(side) <= side;
+}
+
 // Whether its gradient is a convolution. The others go by way of the gradient of their patches.
 bool ReversesAsConvolution(const Layer& layer) {
   return layer.kind == Layer::kConv && !IsSeparable(layer) && layer.stride == 1 && layer.input != 0;
@@ -51,7 +64,7 @@ Network::Network(Plan plan)
       slot_size_(std::ranges::max(plan_.slot_sizes)),
       filtered_(plan_.maps.size()),
       weights_(plan_.layers.size()),
-      fuse_(plan_.layers.size()) {
+      routes_(plan_.layers.size()) {
   RequireKernelsFor(plan_);
   for (Layer& layer : plan_.layers) {
     layer.relu_before |= AwaitsRelu(plan_, layer.input);
@@ -157,19 +170,48 @@ void Network::Tune(const Pass& pass) {
     if (!IsSeparable(plan_.layers[i])) continue;
     blas_.Tune(PointwiseOf(i, pass), pass.workspace->blas_scratch.data(), stream);
     if (!CanFuse(plan_.layers[i])) continue;
-    const auto time = [&](bool fused) {
-      return Milliseconds(stream, [&] { RunSeparable(i, pass, fused); });
+    const bool pools = CanBeginPooling(plan_, i);
+    const auto time = [&](Route route) {
+      return Milliseconds(stream, [&] {
+        RunSeparable(i, pass, route);
+        if (pools) RunPooling(i + 1, pass, route);
+      });
     };
-    fuse_[i][pass.items] = time(true) <= time(false);
+    const float fused = time(Route::kOneKernel);
+    const float apart = time(Route::kTwoKernels);
+    routes_[i][pass.items] = {
+        .fused = fused <= apart,
+        .pools = pools && time(Route::kWithPooling) <= std::min(fused, apart)};
   }
 }
 
-bool Network::ShouldFuse(std::size_t layer, int items) const {
-  const auto larger = fuse_[layer].upper_bound(items);
-  return larger == fuse_[layer].begin() ? CanFuse(plan_.layers[layer]) : std::prev(larger)->second;
+Network::Route Network::RouteOf(std::size_t layer, const Pass& pass) const {
+  const auto larger = routes_[layer].upper_bound(pass.items);
+  const Timed timed = larger != routes_[layer].begin()
+                          ? std::prev(larger)->second
+                          : Timed{CanFuse(plan_.layers[layer]), CanBeginPooling(plan_, layer)};
+  // A backward pass needs the pooling's choices, which partial maxima lose.
+  if (timed.pools && pass.tape == nullptr) return Route::kWithPooling;
+  return timed.fused ? Route::kOneKernel : Route::kTwoKernels;
 }
 
-void Network::RunSeparable(std::size_t layer, const Pass& pass, bool fused) {
+void Network::RunPooling(std::size_t layer, const Pass& pass, Route before) {
+  const Layer& step = plan_.layers[layer];
+  const Workspace& workspace = *pass.workspace;
+  Window window = WindowOf(step, pass.items);
+  const Half* const input = At(workspace, step.input);
+  Half* const output = At(workspace, step.output);
+  if (before == Route::kWithPooling) {
+    window.input_side = PartialMapSide(window.input_side);
+    FinishPooling({window, input, output}, workspace.stream);
+    return;
+  }
+  std::uint8_t* const choices = pass.tape != nullptr ? pass.tape->choices[layer].data() : nullptr;
+  MaxPool({window, input, output, choices}, workspace.stream);
+}
+
+void Network::RunSeparable(std::size_t layer, const Pass& pass, Route route) {
+  const bool fused = route != Route::kTwoKernels;
   const Layer& step = plan_.layers[layer];
   const Workspace& workspace = *pass.workspace;
   const DepthwiseTask depthwise{
@@ -180,7 +222,7 @@ void Network::RunSeparable(std::size_t layer, const Pass& pass, bool fused) {
       .input_signs = SignsIn(pass, step.input),
       .sink = fused ? SinkOf(step, workspace) : Sink{.map = workspace.patches.data()}};
   if (fused) {
-    Separable({.depthwise = depthwise, .matrix = MatrixOf(layer)}, workspace.stream);
+    Separable({depthwise, MatrixOf(layer), route == Route::kWithPooling}, workspace.stream);
     return;
   }
   Depthwise(depthwise, workspace.stream);
@@ -191,7 +233,7 @@ void Network::RunLayer(std::size_t layer, const Pass& pass) {
   const Layer& step = plan_.layers[layer];
   const Workspace& workspace = *pass.workspace;
   if (IsSeparable(step)) {
-    RunSeparable(layer, pass, ShouldFuse(layer, pass.items));
+    RunSeparable(layer, pass, RouteOf(layer, pass));
   } else if (step.kind == Layer::kConv) {
     Convolve({.window = WindowOf(step, pass.items),
               .input = At(workspace, step.input),
@@ -200,11 +242,7 @@ void Network::RunLayer(std::size_t layer, const Pass& pass) {
               .sink = SinkOf(step, workspace)},
              workspace.stream);
   } else {
-    MaxPool({.window = WindowOf(step, pass.items),
-             .input = At(workspace, step.input),
-             .output = At(workspace, step.output),
-             .choices = pass.tape != nullptr ? pass.tape->choices[layer].data() : nullptr},
-            workspace.stream);
+    RunPooling(layer, pass, RouteOf(layer - 1, pass));
   }
 }
 

@@ -74,6 +74,13 @@ class Network {
     DeviceArray<Half> reversed_taps;
   };
 
+  // The ways of running a separable layer. The last also does most of the next layer's pooling.
+  enum class Route : std::uint8_t { kTwoKernels, kOneKernel, kWithPooling };
+  struct Timed {
+    bool fused = false;
+    bool pools = false;
+  };
+
   LayerWeights Upload(const Layer& layer) const;
   Half* At(const Workspace& workspace, MapId map) const {
     return workspace.slots[plan_.maps[map].slot].data();
@@ -83,8 +90,9 @@ class Network {
   Sink SinkOf(const Layer& layer, const Workspace& workspace) const;
   ProductTask PointwiseOf(std::size_t layer, const Pass& pass) const;
 
-  bool ShouldFuse(std::size_t layer, int items) const;
-  void RunSeparable(std::size_t layer, const Pass& pass, bool fused);
+  Route RouteOf(std::size_t layer, const Pass& pass) const;
+  void RunSeparable(std::size_t layer, const Pass& pass, Route route);
+  void RunPooling(std::size_t layer, const Pass& pass, Route before);
   void RunLayer(std::size_t layer, const Pass& pass);
 
   // Writes the gradient of the layer's patches to the workspace.
@@ -96,7 +104,7 @@ class Network {
   std::size_t patches_size_ = 0;
   std::vector<bool> filtered_;  // For each map: a depthwise convolution reads it.
   std::vector<LayerWeights> weights_;
-  std::vector<std::map<int, bool>> fuse_;  // For each layer: by items, as timed.
+  std::vector<std::map<int, Timed>> routes_;  // For each layer, by items.
   Blas blas_;
 };
 

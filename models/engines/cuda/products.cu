@@ -16,6 +16,7 @@ constexpr int kStepVectors = kChannelAlignment / kVectorChannels;
 constexpr int kLanePixels = 8;
 constexpr int kTileSide = kWarpThreads / kStepVectors;
 constexpr int kTilePixels = kLanePixels * kTileSide;
+static_assert(kLanePixels == kSquareSide && kTileSide == kSquareSide);
 
 // A lane holds the pixels LanePixel() + kTileSide * i of its tile, and one vector of each step.
 __device__ int LanePixel() { return threadIdx.x % kWarpThreads / kStepVectors; }
@@ -70,14 +71,26 @@ class WarpProduct {
 #pragma unroll
     for (int i = 0; i < kLanePixels; ++i) {
       const int pixel = place(i);
-      indices[i] = pixel < 0 ? -1 : pixel * (matrix_.outputs / kVectorChannels) + OutputVector();
-#pragma unroll
-      for (int w = 0; w < 4; ++w) {
-        const float (&sums)[4] = sums_[i / 2][w];
-        values[i].words[w] = Word(__floats2half2_rn(sums[i % 2 * 2], sums[i % 2 * 2 + 1]));
-      }
+      indices[i] = pixel < 0 ? -1 : IndexOf(pixel);
+      values[i] = Result(i);
     }
     Emit(sink, indices, values);
+  }
+
+  // Of the lane's pixel i.
+  __device__ Vector Result(int i) const {
+    Vector result;
+#pragma unroll
+    for (int w = 0; w < 4; ++w) {
+      const float (&sums)[4] = sums_[i / 2][w];
+      result.words[w] = Word(__floats2half2_rn(sums[i % 2 * 2], sums[i % 2 * 2 + 1]));
+    }
+    return result;
+  }
+
+  // Of the lane's vector of a pixel in the output map.
+  __device__ int IndexOf(int pixel) const {
+    return pixel * (matrix_.outputs / kVectorChannels) + OutputVector();
   }
 
  private:
@@ -214,9 +227,45 @@ __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
 // that eight lanes read together in different banks.
 __host__ __device__ int SharedPitch(int depth) { return (depth / kVectorChannels) | kStepVectors; }
 
+// The same channels, from the lane that holds another column of the square.
+__device__ Vector FromColumn(const Vector& value, int column) {
+  Vector taken;
+#pragma unroll
+  for (int w = 0; w < 4; ++w)
+    taken.words[w] = __shfl_sync(~0U, value.words[w], column * kStepVectors + LaneVector());
+  return taken;
+}
+
+// A lane holds a column, so it pools the rows alone and the columns with its neighbours. The even
+// columns centre a window, and the last begins the next square's.
+__device__ void StorePartialMaxima(const WarpProduct& product, const DepthwiseTask& task) {
+  const int side = task.window.input_side;
+  const int column = LanePixel();
+  const bool inside = static_cast<int>(blockIdx.x) * kTileSide + column < side;
+  const int rows = inside ? side - static_cast<int>(blockIdx.y) * kTileSide : 0;
+  const bool last = column == kTileSide - 1;
+  const int partial_side = Ceiling(side, kTileSide) * kPartialSide;
+  const int first = (blockIdx.z * partial_side + blockIdx.y * kPartialSide) * partial_side +
+                    blockIdx.x * kPartialSide + (column + 1) / 2;
+#pragma unroll
+  for (int window = 0; window < kPartialSide; ++window) {
+    Vector best = Lowest();
+#pragma unroll
+    for (int row = 2 * window - 1; row <= 2 * window + 1; ++row) {
+      if (row >= 0 && row < kLanePixels && row < rows) Raise(best, product.Result(row));
+    }
+    const Vector left = FromColumn(best, last ? column : max(column - 1, 0));
+    const Vector right = FromColumn(best, last ? column : column + 1);
+    Raise(best, left);
+    Raise(best, right);
+    if (last || column % 2 == 0)
+      Store(task.sink.map, product.IndexOf(first + window * partial_side), best);
+  }
+}
+
 // A block takes a square of pixels: its threads fill shared memory with the depthwise results, and
 // then its warps share out the outputs.
-template <bool WithSigns>
+template <bool WithSigns, bool BeginsPooling>
 __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
     SeparableKernel(const SeparableTask task) {
   AwaitInputs();
@@ -250,9 +299,13 @@ __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
       for (int i = 0; i < kLanePixels; ++i)
         pixels[i] = lane_start[i * kTileSide * pitch + step * kStepVectors];
     });
-    product.Finish(task.depthwise.sink, [&](int i) {
-      return top + i < side && x < side ? (item * side + top + i) * side + x : -1;
-    });
+    if (BeginsPooling) {
+      StorePartialMaxima(product, task.depthwise);
+    } else {
+      product.Finish(task.depthwise.sink, [&](int i) {
+        return top + i < side && x < side ? (item * side + top + i) * side + x : -1;
+      });
+    }
   }
 }
 
@@ -269,8 +322,9 @@ void Convolve(const ConvolveTask& task, const Stream& stream) {
 void Separable(const SeparableTask& task, const Stream& stream) {
   const Window& window = task.depthwise.window;
   const int squares = Ceiling(window.input_side, kTileSide);
-  Launch("launching Separable",
-         task.depthwise.input_signs != nullptr ? SeparableKernel<true> : SeparableKernel<false>,
+  const auto unpooled = task.depthwise.input_signs != nullptr ? SeparableKernel<true, false>
+                                                              : SeparableKernel<false, false>;
+  Launch("launching Separable", task.begins_pooling ? SeparableKernel<false, true> : unpooled,
          dim3(squares, squares, window.items), task, stream,
          sizeof(Vector) * kTilePixels * SharedPitch(task.matrix.depth));
 }

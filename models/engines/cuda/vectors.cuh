@@ -58,6 +58,20 @@ __device__ inline void Rectify(Vector& value) {
   for (unsigned& word : value.words) word = Word(__hmax2_nan(Pair(word), Pair(0)));
 }
 
+// In fp16, twice over: no maximum ever picks it.
+constexpr unsigned kMinusInfinity = 0xFC00FC00;
+
+__device__ inline Vector Lowest() {
+  return {{kMinusInfinity, kMinusInfinity, kMinusInfinity, kMinusInfinity}};
+}
+
+// A NaN wins.
+__device__ inline void Raise(Vector& best, const Vector& value) {
+#pragma unroll
+  for (int w = 0; w < 4; ++w)
+    best.words[w] = Word(__hmax2_nan(Pair(best.words[w]), Pair(value.words[w])));
+}
+
 // Bit w is for the low half of word w, and bit 4 + w for its high half.
 __device__ inline std::uint8_t SignsOf(const Vector& value) {
   unsigned bits = 0;

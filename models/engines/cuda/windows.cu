@@ -71,16 +71,14 @@ __global__ void __launch_bounds__(kBlockThreads) MaxPoolKernel(const MaxPoolTask
   const Window& window = task.window;
   const Place place(window.output_side, window.pitch);
   if (place.x >= window.output_side) return;
-  constexpr unsigned kLowest = 0xFC00FC00;
-  constexpr Vector kOutside{{kLowest, kLowest, kLowest, kLowest}};
-  Vector best = kOutside;
+  Vector best = Lowest();
   Vector taps{};
 #pragma unroll
   for (unsigned tap = 0; tap < kPoolWindow * kPoolWindow; ++tap) {
     const int y = place.y * window.stride - window.padding + static_cast<int>(tap / kPoolWindow);
     const int x = place.x * window.stride - window.padding + static_cast<int>(tap % kPoolWindow);
     const bool inside = y >= 0 && y < window.input_side && x >= 0 && x < window.input_side;
-    Vector value = kOutside;
+    Vector value = Lowest();
     if (inside) value = Load(task.input, place.IndexOf(window.input_side, y, x));
 #pragma unroll
     for (int w = 0; w < 4; ++w) {
@@ -88,8 +86,8 @@ __global__ void __launch_bounds__(kBlockThreads) MaxPoolKernel(const MaxPoolTask
         const unsigned better = __hgt2_mask(Pair(value.words[w]), Pair(best.words[w]));
         taps.words[w] = (taps.words[w] & ~better) | (tap * 0x10001U & better);
       }
-      best.words[w] = Word(__hmax2_nan(Pair(best.words[w]), Pair(value.words[w])));
     }
+    Raise(best, value);
   }
   Store(task.output, place.index, best);
   if (WithChoices) {
@@ -97,6 +95,25 @@ __global__ void __launch_bounds__(kBlockThreads) MaxPoolKernel(const MaxPoolTask
         {__byte_perm(taps.words[0], taps.words[1], 0x6420),
          __byte_perm(taps.words[2], taps.words[3], 0x6420)}};
   }
+}
+
+__global__ void __launch_bounds__(kBlockThreads) FinishPoolingKernel(const FinishPoolingTask task) {
+  AwaitInputs();
+  const Place place(task.window.output_side, task.window.pitch);
+  if (place.x >= task.window.output_side) return;
+  constexpr int kWindows = kPartialSide - 1;  // That end in one square.
+  const int y = place.y + place.y / kWindows;
+  const int x = place.x + place.x / kWindows;
+  const bool begins_above = y > 0 && place.y % kWindows == 0;
+  const bool begins_left = x > 0 && place.x % kWindows == 0;
+  const auto part = [&](int row, int column) {
+    return Load(task.partial, place.IndexOf(task.window.input_side, row, column));
+  };
+  Vector best = part(y, x);
+  if (begins_above) Raise(best, part(y - 1, x));
+  if (begins_left) Raise(best, part(y, x - 1));
+  if (begins_above && begins_left) Raise(best, part(y - 1, x - 1));
+  Store(task.output, place.index, best);
 }
 
 // Keeps the channels that chose `tap`.
@@ -177,6 +194,11 @@ void Depthwise(const DepthwiseTask& task, const Stream& stream) {
 
 void MaxPool(const MaxPoolTask& task, const Stream& stream) {
   Launch("launching MaxPool", task.choices != nullptr ? MaxPoolKernel<true> : MaxPoolKernel<false>,
+         GridOver(task.window, task.window.output_side), task, stream);
+}
+
+void FinishPooling(const FinishPoolingTask& task, const Stream& stream) {
+  Launch("launching FinishPooling", FinishPoolingKernel,
          GridOver(task.window, task.window.output_side), task, stream);
 }
 

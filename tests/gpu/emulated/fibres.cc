@@ -1,4 +1,4 @@
-// A block's threads are fibres, which take turns from one barrier or tensor-core product to the
+// A block's threads are fibres, which take turns from one barrier or warp-wide instruction to the
 // next. Blocks run in a scrambled order, and warps in either, so that reliance on an order shows.
 
 #include <cuda_fp16.h>
@@ -33,7 +33,7 @@ constexpr std::size_t kSharedBytes = 48 << 10;  // Without opting in to more.
 constexpr std::size_t kStackWords = 4096 + 24;  // Not a power of two, for the cache.
 constexpr std::size_t kSavedRegisters = 6;
 
-enum class State : std::uint8_t { kReady, kAtProduct, kAtBarrier, kDone };
+enum class State : std::uint8_t { kReady, kAtProduct, kAtShuffle, kAtBarrier, kDone };
 
 struct Fibre {
   void* stack = nullptr;
@@ -50,6 +50,7 @@ const std::function<void()>* kernel;
 bool open_vote, closed_vote;
 // The warp's operands in pairs of fp16, as the PTX manual lays out m16n8k16.
 alignas(16) unsigned rows[16][8], columns[8][8];
+unsigned offered[kWarp], exchanged[kWarp];
 
 [[noreturn]] void Fail(const char* why) {
   std::fprintf(stderr, "Block (%u, %u, %u): %s\n", blockIdx.x, blockIdx.y, blockIdx.z, why);
@@ -95,17 +96,26 @@ void RunThreads() {
   }
 }
 
+void ShuffleForWarp(Fibre* warp) {
+  std::ranges::copy(offered, exchanged);
+  for (unsigned lane = 0; lane < kWarp; ++lane) warp[lane].state = State::kReady;
+}
+
 // Until each of its threads is done or at a barrier.
 void RunWarp(unsigned first) {
-  for (;; MultiplyForWarp(&fibres[first])) {
+  for (;;) {
     unsigned multiplying = 0;
+    unsigned shuffling = 0;
     for (threadIdx.x = first; threadIdx.x < first + kWarp; ++threadIdx.x) {
       const Fibre& fibre = fibres[threadIdx.x];
       if (fibre.state == State::kReady) SwitchStacks(&scheduler, fibre.stack);
       multiplying += static_cast<unsigned>(fibre.state == State::kAtProduct);
+      shuffling += static_cast<unsigned>(fibre.state == State::kAtShuffle);
     }
-    if (multiplying == 0) return;
-    if (multiplying != kWarp) Fail("only part of a warp reached mma.sync.");
+    if (multiplying + shuffling == 0) return;
+    if (std::max(multiplying, shuffling) != kWarp)
+      Fail("only part of a warp reached mma.sync or a shuffle.");
+    (shuffling > 0 ? ShuffleForWarp : MultiplyForWarp)(&fibres[first]);
   }
 }
 
@@ -166,6 +176,12 @@ bool __syncthreads_or(bool vote) {
   open_vote |= vote;
   Yield(State::kAtBarrier);
   return closed_vote;
+}
+
+unsigned __shfl_sync(unsigned /*whole warp*/, unsigned value, int lane) {
+  offered[threadIdx.x % kWarp] = value;
+  Yield(State::kAtShuffle);
+  return exchanged[lane];
 }
 
 void oculax::cuda::AwaitInputs() { fibres[threadIdx.x].awaited = true; }

@@ -23,6 +23,7 @@ extern dim3 threadIdx, blockIdx, blockDim;
 
 bool __syncthreads_or(bool vote);
 inline void __syncthreads() { __syncthreads_or(false); }
+unsigned __shfl_sync(unsigned lanes, unsigned value, int lane);
 inline void atomicAdd(int* sum, int value) { *sum += value; }  // Threads take turns.
 inline int min(int a, int b) { return std::min(a, b); }
 inline int max(int a, int b) { return std::max(a, b); }

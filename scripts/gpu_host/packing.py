@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -12,7 +13,7 @@ BUILD = ROOT / "build"
 TOOLS = ROOT / ".env/cpu"
 ARCHIVE = BUILD / "gpu-host.tar.xz"
 PROGRAMS = ["oculax", "unit_tests", "time_cuda_engine"]
-PHOTOS = 4
+PHOTOS = 3
 UPLOAD_MIB = 54
 
 # The host's own C library and OpenMP, and the two libraries that are built there.
@@ -20,6 +21,7 @@ LEFT_OUT = re.compile(r"ld-|lib(c|m|dl|rt|pthread|resolv|util|gomp|oculax_torch|
 # Large libraries that must load, but that no GPU test calls.
 NEVER_CALLED = re.compile(
     r"lib(aom|dav1d|rav1e|SvtAv1Enc|avif|jxl|jxl_threads|webp|webpmux|webpdemux|OpenEXR|Lerc"
+    r"|dcmjpls|dcmimage|dcmimgle|dcmnet|openjp2"
     r"|cblas|lapack|xgboost|curl|psl|icudata|gnutls|microhttpd|sqlite3)\.so"
 )
 
@@ -48,17 +50,24 @@ def libraries_of(programs: list[Path]) -> dict[str, Path]:
 
 
 def symbols(kind: str, *files: Path) -> set[str]:
-    return set(output_of(tool("nm"), "-D", "--just-symbols", f"--{kind}-only", *files).split())
+    """Each is NAME or NAME@VERSION."""
+    listed = output_of(tool("nm"), "-D", "--just-symbols", f"--{kind}-only", *files)
+    return set(listed.replace("@@", "@").split())
 
 
 def write_stand_in(target: Path, functions: set[str]) -> None:
     """A library whose every function stops the program and says so."""
-    source = "#include <stdio.h>\n#include <stdlib.h>\n" + "".join(
-        f'void {name}() {{ fputs("{name} was not packed\\n", stderr); abort(); }}\n'
-        for name in sorted(functions)
-    )
+    source = "#include <stdio.h>\n#include <stdlib.h>\n"
+    versions: dict[str, str] = defaultdict(str)
+    for name, _, version in (function.partition("@") for function in sorted(functions)):
+        source += f'void {name}() {{ fputs("{name} was not packed\\n", stderr); abort(); }}\n'
+        if version:
+            versions[version] += f"{name};"
     command = [tool("gcc"), "-shared", "-fPIC", f"-Wl,-soname,{target.name}", "-o", target]
-    subprocess.run([*map(str, command), "-xc", "-"], input=source, text=True, check=True)
+    with tempfile.NamedTemporaryFile("w") as script:
+        print(*(f"{v} {{{names}}};" for v, names in versions.items()), file=script, flush=True)
+        command += [f"-Wl,--version-script={script.name}"] if versions else []
+        subprocess.run([*map(str, command), "-xc", "-"], input=source, text=True, check=True)
 
 
 def copy_binary(source: Path, target: Path) -> None:

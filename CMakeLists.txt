@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(oculax VERSION 0.2.0 LANGUAGES C CXX)
+file(STRINGS core/version.h version REGEX "^#define")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(oculax VERSION ${version} LANGUAGES C CXX)
 
 option(OCULAX_CUDA "Link LibTorch's CUDA backend" OFF)
 

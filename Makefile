@@ -57,6 +57,7 @@ bench: build $(PEERS)/.ready
 	$(PEERS)/bin/python bench/fundus.py "$(PHOTOS)"
 	$(PEERS)/bin/python bench/myopia.py
 	$(PEERS)/bin/python bench/children.py
+	$(PEERS)/bin/python bench/archive.py "$(PHOTOS)"
 	$(PEERS)/bin/python bench/interfaces.py "$(PHOTOS)"
 
 install: build

@@ -39,6 +39,7 @@ dependencies:
   - openssl=3
   - zlib=1.3
   - libcurl=8
+  - libsqlite=3
   - dcmtk=3.7
   - libmicrohttpd>=1.0.10,<1.1
   - gnutls=3.8

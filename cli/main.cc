@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output/tally.h"
 #include "core/error.h"
+#include "core/version.h"
 
 // Only LLVM's and Intel's OpenMP runtimes have it.
 extern "C" [[gnu::weak]] void kmp_set_defaults(const char* settings);
@@ -34,6 +35,8 @@ int Run(int argc, char** argv) {
   AddValidate(app);
   AddCalibrate(app);
   AddCohort(app);
+  AddBackfill(app);
+  AddLedger(app);
   AddModel(app);
   AddSpool(app);
   AddBench(app);

@@ -1,6 +1,6 @@
 #include "cli/study.h"
 
-#include <unistd.h>
+#include "cli/output/text_table.h"
 
 #include <iostream>
 
@@ -8,25 +8,6 @@
 
 namespace oculax {
 namespace {
-
-void Print(const TextTable& table) {
-  // In letters, not the bytes of UTF-8.
-  const auto width = [](const std::string& cell) {
-    return std::ranges::count_if(cell, [](char byte) { return (byte & 0xC0) != 0x80; });
-  };
-  std::vector<std::ptrdiff_t> widths(table.front().size());
-  for (const auto& row : table) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width(row[i]));
-  }
-  if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K";
-  for (const auto& row : table) {
-    std::cout << std::format("{:<{}}", row[0], widths[0]);
-    for (std::size_t i = 1; i < row.size(); ++i)
-      std::cout << std::format("  {:>{}}", row[i], widths[i]);
-    std::cout << '\n';
-  }
-  std::cout << '\n' << std::flush;
-}
 
 // Only a known extension is dropped, so that site.v1 and site.v2 keep their own reports.
 std::string ReportStem(std::filesystem::path out) {
@@ -36,7 +17,7 @@ std::string ReportStem(std::filesystem::path out) {
 
 }  // namespace
 
-void PrintFlow(const CohortFlow& flow) { Print(FlowTable(flow)); }
+void PrintFlow(const CohortFlow& flow) { PrintTable(FlowTable(flow)); }
 
 StudyFiles::StudyFiles(const std::filesystem::path& out, const std::string& kind,
                        const std::vector<std::filesystem::path>& inputs, bool overwrite) {
@@ -57,7 +38,7 @@ StudyFiles::StudyFiles(const std::filesystem::path& out, const std::string& kind
 }
 
 void StudyFiles::Write(const StudyOutput& output) const {
-  std::ranges::for_each(output.summary, Print);
+  std::ranges::for_each(output.summary, PrintTable);
   std::string written;
   auto file = files_.begin();
   for (const std::string* content : {&output.model, &output.html, &output.json, &output.csv}) {

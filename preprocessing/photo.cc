@@ -48,16 +48,22 @@ cv::Mat Resample(const cv::Mat& rgb, const cv::Rect2d& box, const cv::Rect& visi
   return square;
 }
 
-// Blacking out the corners removes burned-in names and dates, and the camera's notch.
+// This removes burned-in names and dates, and the camera's notch.
+void BlackOutCorners(cv::Mat& rgb, const cv::Rect2d& field) {
+  const cv::Point2d centre = (field.tl() + field.br()) / 2;
+  for (int y = 0; y < rgb.rows; ++y) {
+    const double height = (y + 0.5 - centre.y) / (field.height / 2);
+    const double reach = field.width / 2 * std::sqrt(std::max(0.0, 1 - (height * height)));
+    const std::ptrdiff_t left = std::clamp(cvRound(centre.x - reach), 0, rgb.cols);
+    const std::ptrdiff_t right = std::clamp(cvRound(centre.x + reach), 0, rgb.cols);
+    std::fill_n(rgb.ptr(y), 3 * left, 0);
+    std::fill_n(rgb.ptr(y) + (3 * right), 3 * (rgb.cols - right), 0);
+  }
+}
+
 cv::Mat FieldCrop(const cv::Mat& rgb, const Field& field, int size) {
   cv::Mat square = Resample(rgb, field.bounds, field.visible, size);
-  const double radius = size / 2.0;
-  for (int y = 0; y < size; ++y) {
-    const double height = y + 0.5 - radius;
-    const int margin = cvRound(radius - std::sqrt((radius * radius) - (height * height)));
-    std::fill_n(square.ptr(y), 3 * margin, 0);
-    std::fill_n(square.ptr(y, size - 1) + 3 - (3 * std::ptrdiff_t{margin}), 3 * margin, 0);
-  }
+  BlackOutCorners(square, cv::Rect(0, 0, size, size));
   return square;
 }
 
@@ -159,6 +165,23 @@ PreparedPhoto PreparePhoto(const PhotoFile& file, const InputSpec& spec, const S
 
 PreparedPhoto PrepareUnscreened(std::string_view bytes, const InputSpec& spec) {
   return Crop(DecodeAndLocate(bytes, spec, nullptr, nullptr), spec, {});
+}
+
+Picture FieldAlone(const PhotoFile& file, const Screen* screen) {
+  const InputSpec spec{.size = 600, .reduced_decoding = true};
+  const auto [photo, field] = DecodeAndLocate(file, spec, screen, nullptr);
+  const int factor = ReductionFor(std::min(field.bounds.width, field.bounds.height), spec);
+  const cv::Size size = photo.rgb.size() / factor;
+  Picture picture{.width = size.width,
+                  .height = size.height,
+                  .rgb = std::vector<std::uint8_t>(std::size_t{3} * size.area())};
+  cv::Mat whole(size, CV_8UC3, picture.rgb.data());
+  const cv::Rect visible =
+      cv::Rect(field.visible.tl() / factor, field.visible.br() / factor) & cv::Rect({}, size);
+  const cv::Mat source = photo.rgb({visible.tl() * factor, visible.size() * factor});
+  factor == 1 ? source.copyTo(whole(visible)) : Shrink(source, whole(visible));
+  BlackOutCorners(whole, {field.bounds.tl() / factor, field.bounds.br() / factor});
+  return picture;
 }
 
 std::vector<std::uint8_t> ScreenView(std::span<const std::uint8_t> rgb, int size) {

@@ -68,6 +68,16 @@ PreparedPhoto PreparePhoto(const PhotoFile& file, const InputSpec& spec, const S
 // Refuses only a photo without a field. A network may still learn from a hazy or odd one.
 PreparedPhoto PrepareUnscreened(std::string_view bytes, const InputSpec& spec);
 
+struct Picture {
+  int width = 0;
+  int height = 0;
+  std::vector<std::uint8_t> rgb;
+};
+
+// The upright photo with all but its field blacked out, and with it any burned-in name. It is
+// reduced as far as still suits an input of 600 pixels. `screen` may be null.
+Picture FieldAlone(const PhotoFile& file, const Screen* screen);
+
 // What a screen is shown of a prepared photo.
 std::vector<std::uint8_t> ScreenView(std::span<const std::uint8_t> rgb, int size);
 

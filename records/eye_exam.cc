@@ -1,6 +1,7 @@
 #include "records/eye_exam.h"
 
 #include "core/error.h"
+#include "core/text.h"
 #include "records/acuity.h"
 
 namespace oculax {
@@ -22,6 +23,21 @@ void CheckUnit(std::string_view field, std::optional<double> value, Range range,
 }
 
 }  // namespace
+
+double KOfRadius(std::string_view field, double radius_mm) {
+  RequireWithin(field, radius_mm, {.low = 5.2, .high = 11}, "mm");
+  return 337.5 / radius_mm;
+}
+
+LengthSource ParseLengthSource(std::string_view text) {
+  const std::string word = Folded(text);
+  if (IsOneOf(word, {"optical", "biometer", "measured"})) return LengthSource::kOptical;
+  if (IsOneOf(word, {"ultrasound", "ascan"})) return LengthSource::kUltrasound;
+  if (IsOneOf(word, {"photo", "photoestimate", "estimate", "estimated", "fundus", "oculax"}))
+    return LengthSource::kPhotoEstimate;
+  throw Error(Code::kInvalidInput, "length_source must be optical, ultrasound or photo, but is {}.",
+              Quoted(text));
+}
 
 void CheckK(std::string_view field, std::optional<double> dioptres) {
   CheckUnit(field, dioptres, {.low = 30, .high = 65}, "dioptres",

@@ -34,6 +34,10 @@ struct EyeExam {
 // Normalises the refraction, and refuses an impossible value, naming the field and the unit that it
 // seems to be in.
 void CheckExam(EyeExam& exam, std::string_view suffix);
+// With the keratometric index. Refuses an impossible radius.
+double KOfRadius(std::string_view field, double radius_mm);
+// From a table's word for it.
+LengthSource ParseLengthSource(std::string_view text);
 void CheckK(std::string_view field, std::optional<double> dioptres);
 
 }  // namespace oculax

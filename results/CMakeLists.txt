@@ -7,16 +7,17 @@ oculax_library(oculax_html
   PUBLIC oculax_core pugixml::pugixml)
 
 oculax_library(oculax_pictures
-  SOURCES dicom/capture.cc dicom/report.cc dicom/result_object.cc fundus/heat.cc fundus/overlay.cc
+  SOURCES dicom/capture.cc dicom/report.cc dicom/result_object.cc fundus/heat.cc
+          fundus/jpeg_writer.cc fundus/overlay.cc
   PUBLIC oculax_preprocessing
-  PRIVATE DCMTK::dcmdata opencv_core opencv_imgcodecs opencv_imgproc)
-target_compile_definitions(oculax_pictures PRIVATE OCULAX_VERSION="${PROJECT_VERSION}")
+  PRIVATE DCMTK::dcmdata libjpeg-turbo::turbojpeg opencv_core opencv_imgcodecs opencv_imgproc)
 set_source_files_properties(fundus/heat.cc fundus/overlay.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # Drawn from the wire's messages, so that a remote server's replies read as local ones do.
 oculax_library(oculax_replies
-  SOURCES reply_words.cc children/child_answers.cc children/child_charts.cc children/child_risk.cc
+  SOURCES reply_words.cc archive/accuracy_report.cc archive/cohort_tables.cc
+          children/child_answers.cc children/child_charts.cc children/child_risk.cc
           children/child_rows.cc children/child_sheet.cc children/elongation_rows.cc
           children/finding_words.cc children/risk_rows.cc children/visit_grid.cc
-          fundus/estimate_csv.cc fundus/eye_card.cc
+          fundus/estimate_csv.cc fundus/eye_card.cc fundus/observation.cc
   PUBLIC oculax_html oculax_proto oculax_service)

@@ -8,6 +8,7 @@
 #include "server/gatekeeper.h"
 #include "server/grpc/grpc_server.h"
 #include "server/http/http_api.h"
+#include "service/ledger/accuracy.h"
 
 namespace oculax {
 namespace {
@@ -67,6 +68,7 @@ struct Server::Parts {
       set("refused_total", "Objects answered with a failure status", counters.refused);
       set("delivery_failures_total", "Attempts that will be made again",
           counters.delivery_failures);
+      if (Ledger* ledger = dicom->ledger()) PublishAccuracy(*ledger, *models.Fundus(), figures);
     }
     return {.type = "text/plain; version=0.0.4", .body = figures.Text()};
   }

@@ -6,6 +6,7 @@
 #include "preprocessing/decode/header.h"
 #include "preprocessing/dicom/recognise.h"
 #include "results/dicom/results.h"
+#include "results/fundus/jpeg_writer.h"
 #include "results/fundus/overlay.h"
 #include "service/fundus/dicom_results.h"
 
@@ -70,7 +71,7 @@ void CheckAnatomy(const FundusRequest& request, FundusAnswer& answer) {
       "The photo shows a {} eye, but is labelled {}. Check the label, and that the photo is not "
       "mirrored or upside down.",
       EyeName(*seen), EyeName(*stated));
-  if (request.dicom_results) throw Error(Code::kWrongEye, "{}", finding);
+  if (request.IsForRecords()) throw Error(Code::kWrongEye, "{}", finding);
   answer.warnings.push_back(finding);
 }
 
@@ -190,11 +191,13 @@ void FundusService::CheckRequest(Job& job) const {
   const FundusRequest& request = job.request;
   Subject& subject = job.answer.subject;
   subject = {.patient = request.patient, .eye = request.eye};
-  if (request.dicom_results) RequireFitForRecords(*request.dicom_results);
+  for (const auto& record : {request.dicom_results, request.other_record}) {
+    if (record) RequireFitForRecords(*record);
+  }
   if (IsDicom(request.photo)) {
     job.file.emplace(request.photo);  // What is no fundus photo should not be refused for its age.
     subject = CompleteFromDicom(subject, *job.file->header.dicom, job.answer.warnings,
-                                request.dicom_results ? OnConflict::kRefuse : OnConflict::kWarn);
+                                request.IsForRecords() ? OnConflict::kRefuse : OnConflict::kWarn);
     RequireFromTagsOrCaller(card(), subject.patient);
   }
   if (request.dicom_results) RequireDicomSource(job.file ? job.file->header.dicom.get() : nullptr);
@@ -215,7 +218,8 @@ void FundusService::Prepare(const JobPtr& job) {
   job->Lap("wait_for_decoder");
   job->HashInput();
   PreparedPhoto photo = model_.Prepare(*job->file);
-  if (job->request.preview) job->answer.crop_jpeg = CropJpeg(photo.rgb, card().input.size);
+  const int size = card().input.size;
+  if (job->request.preview) job->answer.crop_jpeg = ToJpeg({size, size, photo.rgb});
   job->Lap("decode");
   job->input.rgb = std::move(photo.rgb);
   job->input.staged = model_.engine->Stage(job->input.rgb);
@@ -291,8 +295,9 @@ void FundusService::RequireFitForRecords(const DicomResultsRequest& request) con
   if (request.research || card().IsValidated()) return;
   throw Error(Code::kInvalidInput,
               "The model {} has not been validated on measured eyes, so its numbers stay out of "
-              "DICOM objects. `oculax calibrate` can validate it; for research, set dicom_research "
-              "(--dicom-research).",
+              "DICOM objects and FHIR resources. `oculax calibrate` can validate it; for research, "
+              "set dicom_research "
+              "(--dicom-research) or fhir_research (--fhir-research).",
               card().name);
 }
 

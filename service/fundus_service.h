@@ -35,6 +35,9 @@ struct DicomResultsRequest {
 };
 
 struct FundusRequest {
+  // Then a photo that contradicts its label is refused, since no warning would follow the number.
+  bool IsForRecords() const { return dicom_results || other_record; }
+
   std::string_view photo;  // Must stay alive until the answer comes.
   Patient patient;         // A DICOM photo's tags fill the gaps in this and in the eye.
   std::optional<Eye> eye;
@@ -42,8 +45,9 @@ struct FundusRequest {
   std::optional<double> measured_length_mm;  // To compare with; never an input of the model.
   std::optional<HeatmapRequest> heatmap;
   std::optional<DicomResultsRequest> dicom_results;
-  bool preview = false;        // Pictures of what the model saw.
-  bool wait_for_room = false;  // For a stream, which heeds WantsMore().
+  bool preview = false;                             // Pictures of what the model saw.
+  bool wait_for_room = false;                       // For a stream, which heeds WantsMore().
+  std::optional<DicomResultsRequest> other_record;  // The same checks, for the caller's own record.
 };
 
 struct Heatmap {

@@ -37,6 +37,7 @@ dependencies:
   - biome=2.4
   - pip
   - pip:
+      - fhir.resources
       - highdicom
       - playwright
       - prometheus-client

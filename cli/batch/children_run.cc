@@ -2,11 +2,15 @@
 
 #include <iostream>
 
+#include "cli/archive/dicom_folder.h"
 #include "cli/batch/children_batch.h"
 #include "cli/output/outputs.h"
 #include "cli/output/progress.h"
 #include "core/machine.h"
 #include "oculax/v1/models.grpc.pb.h"
+#include "preprocessing/dicom/kind.h"
+#include "preprocessing/dicom/recognise.h"
+#include "records/dicom/visits.h"
 #include "results/children/child_sheet.h"
 #include "results/html/printable_page.h"
 #include "server/grpc/status.h"
@@ -23,7 +27,7 @@ Output OutputOf(const ChildrenOptions& options, std::string_view flag,
   return {.flag = flag,
           .path = path,
           .kind = std::move(kind),
-          .source = options.table.empty() ? options.typed : SourceAt({options.table})};
+          .source = options.inputs.empty() ? options.typed : SourceAt(options.inputs)};
 }
 
 Output Answers(const ChildrenOptions& options) {
@@ -31,6 +35,24 @@ Output Answers(const ChildrenOptions& options) {
 }
 Output Sheets(const ChildrenOptions& options) {
   return OutputOf(options, "--report", options.report, "myopia report");
+}
+
+// A table's bytes, or the table that DICOM measurements make.
+std::string ReadVisits(const std::vector<std::filesystem::path>& inputs) {
+  DicomVisits visits;
+  for (const std::filesystem::path& input : inputs) {
+    if (is_directory(input)) {
+      ForEachDicomFile(input, dicom::IsBiometryClass, [&](const auto& files) {
+        for (const auto& file : files) visits.Add(ReadFile(file, kMaxTableBytes), file.string());
+      });
+      continue;
+    }
+    std::string bytes = ReadFile(input, kMaxTableBytes);
+    if (inputs.size() == 1 && !IsDicom(bytes)) return bytes;
+    visits.Add(bytes, input.string());
+  }
+  for (const std::string& note : visits.notes()) std::cerr << note << '\n';
+  return visits.Csv();
 }
 
 // A site's model may take columns of its own, which the server knows.
@@ -94,8 +116,10 @@ void AddChildrenOptions(CLI::App& command, ChildrenOptions& options,
                         const std::filesystem::path* main_model,
                         const std::vector<CLI::Option*>& by_hand) {
   CLI::Option* table =
-      command.add_option("table", options.table, "CSV or xlsx; the answers are CSV")
-          ->type_name("TABLE");
+      command
+          .add_option("table", options.inputs,
+                      "CSV or xlsx, or DICOM measurements or folders of them; the answers are CSV")
+          ->type_name("TABLE|DICOM");
   for (CLI::Option* option : by_hand) {
     table->excludes(option);
     option->each([&options, option](const std::string& value) {
@@ -136,16 +160,16 @@ void AddChildrenOptions(CLI::App& command, ChildrenOptions& options,
 void AnswerChildren(ChildrenOptions options, v1::AssessChildRequest::View view,
                     const History& by_hand) {
   const MyopiaModelFiles& models = options.models;
-  RequireSafeOutputs({Answers(options), Sheets(options)},
-                     {options.table, models.risk, models.elongation, models.forecast},
-                     options.overwrite);
+  std::vector<std::filesystem::path> inputs = options.inputs;
+  inputs.insert(inputs.end(), {models.risk, models.elongation, models.forecast});
+  RequireSafeOutputs({Answers(options), Sheets(options)}, inputs, options.overwrite);
   const Connection connection(options.server, models);
   std::optional<ChildrenTable> table;
-  if (!options.table.empty()) {
+  if (!options.inputs.empty()) {
     options.columns.extra_inputs = ExtraInputs(connection);
     options.columns.read_acuity = view != v1::AssessChildRequest::VIEW_ELONGATION ||
                                   options.columns.acuity || !options.report.empty();
-    table.emplace(ReadFile(options.table, kMaxTableBytes), options.table, options.table_options,
+    table.emplace(ReadVisits(options.inputs), options.inputs.front(), options.table_options,
                   options.columns);
     table->table().LogUnread();
   }

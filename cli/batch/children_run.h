@@ -15,7 +15,7 @@
 namespace oculax {
 
 struct ChildrenOptions {
-  std::filesystem::path table;
+  std::vector<std::filesystem::path> inputs;  // A table, or DICOM files and folders.
   TableOptions table_options;
   ChildColumnOptions columns;
   std::filesystem::path out;

@@ -6,6 +6,7 @@
 #include "results/fundus/estimate_csv.h"
 #include "results/fundus/estimate_words.h"
 #include "results/fundus/eye_card.h"
+#include "results/fundus/observation.h"
 #include "results/html/printable_page.h"
 
 namespace oculax {
@@ -103,7 +104,11 @@ void EstimatePrinter::Print(const PhotoItem& item, v1::Estimate& reply, const Ph
   if (!reply.has_refusal())
     model_ = std::format("{} Ran on {}.\n", Describe(reply.model()), reply.device());
   const auto shown = [&] {
-    return Shown(WithoutPhoto<v1::PredictRequest>(item), reply, item.patient_id);
+    return Shown(WithoutPhoto<v1::PredictRequest>(item), reply, item.origin);
+  };
+  // The server's own Observation cannot name a table's patient.
+  const auto json = [&] {
+    return options_.fhir ? FhirObservation(shown()) + '\n' : JsonLine(reply);
   };
   if (!options_.report.path.empty()) {
     cards_.push_back(shown());
@@ -113,13 +118,13 @@ void EstimatePrinter::Print(const PhotoItem& item, v1::Estimate& reply, const Ph
   if (file_) {
     file_->Append(
         options_.json
-            ? JsonLine(reply)
+            ? json()
             : EstimateCsvLine(shown(), reply.has_refusal() ? "" : files.overlay.path.string(),
                               file_->heading()),
         tally_);
   } else {
     progress_.Hide();
-    std::cout << (options_.json ? JsonLine(reply) : Text(item, reply, files)) << std::flush;
+    std::cout << (options_.json ? json() : Text(item, reply, files)) << std::flush;
   }
   ++printed_;
   progress_.Show(static_cast<double>(printed_) / static_cast<double>(count_),

@@ -10,6 +10,7 @@ namespace oculax {
 
 struct PrintOptions {
   bool json = false;
+  bool fhir = false;                                          // The lines of JSON are Observations.
   Output out{.flag = "--out", .kind = "table of estimates"};  // CSV, unless `json`.
   Output report{.flag = "--report", .kind = "report"};        // Needs replies with a preview.
 };

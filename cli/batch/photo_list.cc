@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 namespace {
 
 PhotoItem ItemIn(const Table& table, const Row& row) {
-  PhotoItem item{.patient_id = row.Label("patient_id")};
+  PhotoItem item{.origin = {.patient_id = row.Label("patient_id")}};
   try {
     item.path = table.FileNamed(Required("image", row.Text("image")));
     item.patient = {.age_years = row.Number("age"), .sex = row.SexIn("sex")};
@@ -59,7 +59,7 @@ PhotoList::PhotoList(const PhotoSources& sources) : sources_(&sources) {
   const auto take = [&](PhotoItem item) {
     ++size_;
     fingerprint_ +=
-        std::format("{} {} {} {} {} {}\n", item.path.string(), item.patient_id,
+        std::format("{} {} {} {} {} {}\n", item.path.string(), item.origin.patient_id,
                     item.patient.age_years.value_or(-1), static_cast<int>(ToWire(item.patient.sex)),
                     static_cast<int>(ToWire(item.eye)), item.measured_length_mm.value_or(0));
     if (fingerprint_.size() > 16384) fingerprint_ = Sha256(fingerprint_);

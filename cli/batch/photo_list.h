@@ -7,6 +7,7 @@
 
 #include "cli/batch/photo_search.h"
 #include "cli/options/options.h"
+#include "preprocessing/dicom/origin.h"
 #include "preprocessing/dicom/subject.h"
 #include "server/wire/common.h"
 
@@ -14,7 +15,7 @@ namespace oculax {
 
 struct PhotoItem {
   std::filesystem::path path;
-  std::string patient_id;  // From the table, or else from a DICOM file once that is read.
+  Origin origin;  // A DICOM file's, once that is read. The table's patient overrules it.
   Patient patient;
   std::optional<Eye> eye;
   std::optional<double> measured_length_mm;
@@ -34,6 +35,8 @@ struct PhotoSources {
   std::filesystem::path cohort;
   TableOptions table;
   bool extrapolate = false;
+  bool fhir = false;
+  bool fhir_research = false;
   std::string model_name;
 };
 
@@ -87,7 +90,13 @@ Request RequestFor(PhotoItem& item, const PhotoSources& sources) {
   } catch (...) {
     item.problem = CurrentError();
   }
-  if (item.patient_id.empty()) item.patient_id = DicomPatientId(request.photo());
+  const std::string listed = std::exchange(item.origin, OriginOf(request.photo())).patient_id;
+  if (!listed.empty() && listed != item.origin.patient_id) {
+    item.origin.patient_id = listed;
+    item.origin.issuer.clear();
+  }
+  request.set_fhir(sources.fhir);
+  request.set_fhir_research(sources.fhir_research);
   request.set_allow_extrapolation(sources.extrapolate);
   request.set_model(sources.model_name);
   return request;

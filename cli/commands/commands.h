@@ -13,10 +13,12 @@ enum ExitCode : std::uint8_t {
 };
 
 // Each adds a subcommand that runs when it is parsed.
+void AddBackfill(CLI::App& app);
 void AddBench(CLI::App& app);
 void AddCalibrate(CLI::App& app);
 void AddChild(CLI::App& app);
 void AddCohort(CLI::App& app);
+void AddLedger(CLI::App& app);
 void AddLoad(CLI::App& app);
 void AddElongation(CLI::App& app);
 void AddModel(CLI::App& app);

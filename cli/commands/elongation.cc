@@ -53,7 +53,7 @@ void AddElongation(CLI::App& app) {
   }
   AddChildrenOptions(command, options->shared, &options->shared.models.elongation, by_hand);
   command.callback([options] {
-    if (options->shared.table.empty() && !options->patient.age_years)
+    if (options->shared.inputs.empty() && !options->patient.age_years)
       throw Error(Code::kUsage, "Give a table, or --age, --sex, --ser and --k-mean.");
     AnswerChildren(options->shared, v1::AssessChildRequest::VIEW_ELONGATION, ByHand(*options));
   });

@@ -115,6 +115,7 @@ std::string Fingerprint(const Connection& connection, const PhotoList& photos,
   for (const v1::LoadedModel& model : listed.models())
     text += model.kind() == "fundus" ? model.model().sha256() + model.engine() : "";
   text += options.dicom_research ? " research" : "";
+  text += options.photos.fhir ? " fhir" : "";
   return Sha256(text);
 }
 
@@ -123,14 +124,14 @@ void RequireOnePatient(const PhotoList& photos, const PhotoSources& sources) {
   std::set<std::string> patients;
   photos.ForEach([&](PhotoItem item) {
     RequestFor<v1::PredictRequest>(item, sources);
-    if (!item.patient_id.empty()) patients.insert(item.patient_id);
+    if (!item.origin.patient_id.empty()) patients.insert(item.origin.QualifiedId());
   });
   if (patients.size() > 1) {
-    throw Error(
-        Code::kUsage,
-        "The photos are of {} patients, so --dicom-out takes no --age, --sex or --eye. Leave "
-        "those to the files' tags, or give each photo's in a --cohort table.",
-        patients.size());
+    throw Error(Code::kUsage,
+                "The photos are of {} patients, so --dicom-out and --fhir take no --age, --sex or "
+                "--eye. Leave "
+                "those to the files' tags, or give each photo's in a --cohort table.",
+                patients.size());
   }
 }
 
@@ -141,7 +142,7 @@ void CheckRequest(const PhotoList& photos, PredictOptions& options) {
         Code::kUsage,
         "--measured is for one photo. For several, give --cohort an axial_length_mm column.");
   }
-  if (!options.files.dicom_out.empty() &&
+  if ((!options.files.dicom_out.empty() || options.photos.fhir) &&
       (typed.patient.age_years || typed.patient.sex || typed.eye))
     RequireOnePatient(photos, options.photos);
   std::vector<fs::path> inputs = options.photos.Named();
@@ -168,6 +169,8 @@ void CheckRequest(const PhotoList& photos, PredictOptions& options) {
 
 void Predict(PredictOptions options) {
   const PhotoList photos(options.photos);
+  options.print.fhir = options.photos.fhir;
+  options.print.json |= options.photos.fhir;
   CheckRequest(photos, options);
   const Connection connection(options.server, options.model);
   v1::Fundus::Stub stub(connection.channel());
@@ -204,13 +207,21 @@ void AddOutputOptions(CLI::App& command, PredictOptions& options) {
       .add_flag("--dicom-research", options.dicom_research,
                 "Write them from a model that is not validated, marked as research")
       ->needs(dicom_out);
-  command.add_flag("--json", options.print.json, "One JSON object a line, in input order");
-  CLI::Option* out =
+  CLI::Option* json =
+      command.add_flag("--json", options.print.json, "One JSON object a line, in input order");
+  CLI::Option* fhir =
       command
-          .add_option(
-              "--out", options.print.out.path,
-              "Write CSV, or with --json those lines, here. Run again after a kill to resume")
-          ->type_name("FILE");
+          .add_flag("--fhir", options.photos.fhir, "One FHIR R4 Observation a line, in input order")
+          ->excludes(json);
+  command
+      .add_flag("--fhir-research", options.photos.fhir_research,
+                "Write them from a model that is not validated, marked as research")
+      ->needs(fhir);
+  CLI::Option* out = command
+                         .add_option("--out", options.print.out.path,
+                                     "Write CSV, or with --json or --fhir those lines, here. Run "
+                                     "again after a kill to resume")
+                         ->type_name("FILE");
   command
       .add_option("--report", options.print.report.path,
                   "Also write a printable HTML page, with heatmaps")

@@ -76,7 +76,7 @@ void AddRisk(CLI::App& app) {
   std::ranges::copy(AddConditionOptions(command, entry), std::back_inserter(by_hand));
   AddChildrenOptions(command, options->shared, &options->shared.models.risk, by_hand);
   command.callback([options] {
-    if (options->shared.table.empty() && !options->patient.age_years)
+    if (options->shared.inputs.empty() && !options->patient.age_years)
       throw Error(Code::kUsage, "Give a table, or --age, --sex and a refraction.");
     AnswerChildren(options->shared, v1::AssessChildRequest::VIEW_RISK, ByHand(*options));
   });

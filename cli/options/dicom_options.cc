@@ -1,5 +1,7 @@
 #include "cli/options/dicom_options.h"
 
+#include "cli/options/archive_options.h"
+
 namespace oculax {
 
 void AddDicomOptions(CLI::App& command, DicomSettings& settings) {
@@ -19,7 +21,10 @@ void AddDicomOptions(CLI::App& command, DicomSettings& settings) {
   };
   option("--dicom-allow", settings.allowed_callers, "AE,...", "The AE titles that may call")
       ->delimiter(',');
-  option("--dicom-pacs", settings.pacs, "AE@HOST:PORT", "Where results go");
+  option("--dicom-pacs", settings.pacs, "PACS",
+         "Where results go: AE@HOST:PORT, or a DICOMweb URL");
+  option("--dicom-pacs-authorization", settings.pacs_authorization, "FILE",
+         "The login for that URL");
   option("--dicom-spool", settings.spool, "DIR", "Where photos wait; it must outlast restarts");
   option("--dicom-ae-title", settings.ae_title, "AE", "The node's own title")
       ->capture_default_str();
@@ -27,6 +32,8 @@ void AddDicomOptions(CLI::App& command, DicomSettings& settings) {
        "Send the numbers of a model that is not validated, marked as research");
   flag("--dicom-heatmap,!--dicom-no-heatmap", settings.heatmaps,
        "Send a heatmap with each report, as by default");
+  flag("--dicom-shadow", settings.shadow,
+       "Estimate with any model for the ledger, and send nothing");
   option("--dicom-tls-certificate", settings.tls.certificate, "PEM",
          "Use TLS with callers and with the PACS");
   option("--dicom-tls-key", settings.tls.key, "PEM", "The certificate's private key");
@@ -40,6 +47,7 @@ void AddDicomOptions(CLI::App& command, DicomSettings& settings) {
   number("--dicom-associations", settings.max_associations, 256, "Most callers at once");
   number("--dicom-timeout-seconds", settings.timeout_seconds, 3600, "Longest silence from a peer");
   number("--dicom-retry-seconds", settings.retry_seconds, 86400, "Longest wait between attempts");
+  AddLedgerOptions(command, settings.ledger)->needs(node);
 }
 
 }  // namespace oculax

@@ -28,6 +28,15 @@ Column DateColumn(Column::Need need) {
 Column AxialLengthColumn(Column::Need need) {
   return {.name = "axial_length_mm", .aliases = {"axial_length", "al", "al_mm"}, .need = need};
 }
+Column BirthDateColumn() {
+  return {.name = "birth_date",
+          .aliases = {"dob", "date_of_birth", "birthday", "born"},
+          .kind = Column::kDate};
+}
+Column LengthSourceColumn() { return {.name = "length_source", .aliases = {"al_source"}}; }
+std::vector<std::string> LengthHeadings() {
+  return {"axial_length_mm", "axial_length", "al", "axl"};
+}
 
 Column EyeMeasureColumn(const std::vector<std::string>& names, const std::string& suffix,
                         const std::string& unit) {

@@ -16,6 +16,10 @@ Column EyeColumn(Column::Need need);
 Column ImageColumn(Column::Need need);
 Column DateColumn(Column::Need need);
 Column AxialLengthColumn(Column::Need need);
+Column BirthDateColumn();
+Column LengthSourceColumn();
+// For EyeMeasureColumn.
+std::vector<std::string> LengthHeadings();
 
 // The optional column names[0] + suffix, where the suffix is "", "_od" or "_os". It also answers
 // to the other names, with the eye spelt either way on either side, and with or without `unit`.

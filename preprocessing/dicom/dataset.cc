@@ -194,11 +194,15 @@ std::optional<int> Dataset::Word(const DcmTagKey& tag) const {
   return Words(tag).front();
 }
 
-std::optional<float> Dataset::Float(const DcmTagKey& tag) const {
+std::optional<double> Dataset::Float(const DcmTagKey& tag) const {
   const Element* element = Find(tag);
-  if (element == nullptr || element->value.size() != 4) return std::nullopt;
-  return std::bit_cast<float>(
-      NumberAt(element->value, 0, 4, EncodingWithin(*element, encoding_).big_endian));
+  if (element == nullptr || element->vr == "DS") return std::nullopt;
+  const bool big_endian = EncodingWithin(*element, encoding_).big_endian;
+  const auto word = [&](std::size_t at) { return NumberAt(element->value, at, 4, big_endian); };
+  if (element->value.size() == 4) return std::bit_cast<float>(word(0));
+  if (element->value.size() != 8) return std::nullopt;
+  return std::bit_cast<double>((std::uint64_t{word(big_endian ? 0 : 4)} << 32) |
+                               word(big_endian ? 4 : 0));
 }
 
 std::vector<std::string_view> Dataset::RawItems(const DcmTagKey& tag) const {
@@ -212,6 +216,18 @@ std::vector<std::string_view> Dataset::RawItems(const DcmTagKey& tag) const {
     items.push_back(item.value);
   }
   return items;
+}
+
+std::vector<Dataset> Dataset::Items(const DcmTagKey& tag) const {
+  std::vector<Dataset> items;
+  for (const std::string_view item : RawItems(tag))
+    items.emplace_back(item, EncodingWithin(*Find(tag), encoding_));
+  return items;
+}
+
+std::string_view Dataset::CodeIn(const DcmTagKey& sequence) const {
+  const std::optional<Dataset> item = FirstItem(sequence);
+  return item ? item->Text(DCM_CodeValue) : "";
 }
 
 std::optional<Dataset> Dataset::FirstItem(const DcmTagKey& tag) const {

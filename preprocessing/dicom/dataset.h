@@ -3,7 +3,7 @@
 // A view of encoded DICOM elements. DCMTK's parser is not used on what callers send: it recurses
 // without a limit, allocates whatever length an element claims, and copies the pixels.
 //
-// For this folder and server/dicom only, as it shows DCMTK's tag names.
+// For folders named dicom only, as it shows DCMTK's tag names.
 
 #include <dcmtk/config/osconfig.h>
 #include <dcmtk/dcmdata/dcdeftag.h>
@@ -44,10 +44,14 @@ class Dataset {
   std::string_view Text(const DcmTagKey& tag, int position) const;
   std::vector<std::uint16_t> Words(const DcmTagKey& tag) const;
   std::optional<int> Word(const DcmTagKey& tag) const;
-  std::optional<float> Float(const DcmTagKey& tag) const;
+  // Of single or double precision.
+  std::optional<double> Float(const DcmTagKey& tag) const;
   // The items of a sequence, or the fragments of pixel data, still encoded.
   std::vector<std::string_view> RawItems(const DcmTagKey& tag) const;
+  std::vector<Dataset> Items(const DcmTagKey& tag) const;
   std::optional<Dataset> FirstItem(const DcmTagKey& tag) const;
+  // The code value in a code sequence.
+  std::string_view CodeIn(const DcmTagKey& sequence) const;
 
   bool big_endian() const { return encoding_.big_endian; }
 

@@ -108,6 +108,12 @@ bool IsReadableSyntax(std::string_view transfer_syntax_uid) {
   return std::ranges::count(kSyntaxes, transfer_syntax_uid, &Syntax::uid) > 0;
 }
 
+std::vector<const char*> ReadableSyntaxes() {
+  std::vector<const char*> uids(kSyntaxes.size());
+  std::ranges::transform(kSyntaxes, uids.begin(), [](const Syntax& one) { return one.uid.data(); });
+  return uids;
+}
+
 File::File(std::string_view bytes, Need need) {
   const std::optional<std::size_t> meta_at = MetaGroupAt(bytes);
   if (!meta_at) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/version.h"
 #include "preprocessing/dicom/dataset.h"
 
 namespace oculax::dicom {
@@ -24,6 +25,7 @@ enum class Compression : std::uint8_t {
 };
 
 bool IsReadableSyntax(std::string_view transfer_syntax_uid);
+std::vector<const char*> ReadableSyntaxes();
 
 // The bytes must outlive it.
 class File {

@@ -20,11 +20,6 @@ constexpr float kWidestFieldDegrees = 80;
               what);
 }
 
-std::string_view CodeIn(const Dataset& tags, const DcmTagKey& sequence) {
-  const std::optional<Dataset> item = tags.FirstItem(sequence);
-  return item ? item->Text(DCM_CodeValue) : "";
-}
-
 // Of CID 4202. Each has its SNOMED CT code, and the SNOMED RT one that older devices send.
 bool IsOtherDevice(std::string_view code) {
   return IsOneOf(code, {"397247004", "A-2B201",    // Slit lamp
@@ -65,7 +60,7 @@ void RequireStudyOfEye(const Dataset& tags) {
   if (!IsOneOf(Folded(part), {"", "unknown", "od", "os", "ou"}) && !NamesTheEye(part))
     Refuse(Code::kNotFundus, "a picture of the body part " + QuotedAscii(part));
   const std::optional<Dataset> region = tags.FirstItem(DCM_AnatomicRegionSequence);
-  const std::string_view code = CodeIn(tags, DCM_AnatomicRegionSequence);
+  const std::string_view code = tags.CodeIn(DCM_AnatomicRegionSequence);
   if (IsFrontOfEye(code)) Refuse(Code::kNotFundus, "a picture of the front of the eye");
   // The eye, retina, fovea, optic nerve head and choroid; in SNOMED RT, any part of the eye.
   if (code.empty() || code.starts_with("T-AA") ||
@@ -89,8 +84,7 @@ void RequireOrdinaryField(const Dataset& tags) {
 void RequireColour(const Dataset& tags) {
   const std::string agent = Folded(tags.Text(DCM_ContrastBolusAgent));
   const std::string test = Folded(tags.Text(DCM_ImageType, 4));
-  if (!IsOneOf(agent, {"", "none", "no"}) ||
-      !CodeIn(tags, DCM_ContrastBolusAgentSequence).empty() ||
+  if (!IsOneOf(agent, {"", "none", "no"}) || !tags.CodeIn(DCM_ContrastBolusAgentSequence).empty() ||
       IsOneOf(test, {"fa", "icg", "icga"})) {
     Refuse(Code::kNotColour, "an angiogram");
   }
@@ -116,6 +110,38 @@ bool IsPhotoClass(std::string_view sop_class_uid) {
                                  UID_MultiframeTrueColorSecondaryCaptureImageStorage});
 }
 
+bool IsLengthClass(std::string_view sop_class_uid) {
+  return sop_class_uid == UID_OphthalmicAxialMeasurementsStorage;
+}
+
+bool IsBiometryClass(std::string_view sop_class_uid) {
+  return IsLengthClass(sop_class_uid) ||
+         IsOneOf(sop_class_uid,
+                 {UID_KeratometryMeasurementsStorage, UID_AutorefractionMeasurementsStorage});
+}
+
+bool IsReportClass(std::string_view sop_class_uid) {
+  return sop_class_uid == UID_ComprehensiveSRStorage;
+}
+
+std::string_view StorageClassIn(std::string_view start) {
+  start.remove_prefix(std::min(start.find("1.2.840.10008.5.1.4.1.1."), start.size()));
+  const std::size_t end = start.find_first_not_of("0123456789.");
+  return end == std::string_view::npos ? "" : start.substr(0, end);
+}
+
+std::optional<PriorResult> AsOwnReport(const Dataset& tags) {
+  std::optional<Dataset> item = tags;
+  for (const DcmTagKey& sequence : {DCM_CurrentRequestedProcedureEvidenceSequence,
+                                    DCM_ReferencedSeriesSequence, DCM_ReferencedSOPSequence}) {
+    if (item) item = item->FirstItem(sequence);
+  }
+  const std::optional<Dataset> model = tags.FirstItem(DCM_ContributingEquipmentSequence);
+  if (!IsOwnResult(tags) || !item || !model) return std::nullopt;
+  return PriorResult{.photo_uid = item->Text(DCM_ReferencedSOPInstanceUID),
+                     .model_sha256 = model->Text(DCM_SoftwareVersions)};
+}
+
 bool IsOwnResult(const Dataset& tags) { return tags.Text(DCM_Manufacturer) == kManufacturer; }
 
 void RequireColourFundus(const Dataset& tags) {
@@ -123,7 +149,7 @@ void RequireColourFundus(const Dataset& tags) {
   RequireOrdinaryField(tags);
   if (!IsPhotoClass(tags.Text(DCM_SOPClassUID)))
     Refuse(Code::kNotFundus, "an object of a class other than photography or secondary capture");
-  if (IsOtherDevice(CodeIn(tags, DCM_AcquisitionDeviceTypeCodeSequence)))
+  if (IsOtherDevice(tags.CodeIn(DCM_AcquisitionDeviceTypeCodeSequence)))
     Refuse(Code::kNotFundus, "a picture from another kind of device");
   RequireStudyOfEye(tags);
   RequireColour(tags);

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "preprocessing/dicom/file.h"
-#include "preprocessing/dicom/recognise.h"
+#include "preprocessing/dicom/origin.h"
 
 namespace oculax {
 namespace {
@@ -23,26 +23,14 @@ std::optional<double> IfHuman(double years) {
   return kHumanAgeYears.Contains(years) ? std::optional(years) : std::nullopt;
 }
 
-std::optional<Date> DateIn(std::string_view text) {
-  return ParseDate(text.substr(0, 10), DateOrder::kDayFirst);
-}
-
 bool IsNewYearsDay(const std::optional<Date>& date) {
   const std::chrono::year_month_day day(date.value_or(Date()));
   return date && day == day.year() / 1 / 1;
 }
 
-// De-identification leaves stand-ins: a birth date in 1901 or before, or one date in every tag.
-std::optional<double> AgeFromDates(const Dataset& tags) {
-  const std::optional<Date> born = DateIn(tags.Text(DCM_PatientBirthDate));
-  if (!born || *born < Date(std::chrono::year{1902} / 1 / 1)) return std::nullopt;
-  for (const std::string_view text :
-       {tags.Text(DCM_AcquisitionDateTime).substr(0, 8), tags.Text(DCM_AcquisitionDate),
-        tags.Text(DCM_StudyDate), tags.Text(DCM_SeriesDate), tags.Text(DCM_ContentDate)}) {
-    const std::optional<Date> taken = DateIn(text);
-    if (taken && *taken > *born) return IfHuman(YearsBetween(*born, *taken));
-  }
-  return std::nullopt;
+std::optional<double> AgeFromDates(const Origin& origin) {
+  if (!origin.birth_date || !origin.date) return std::nullopt;
+  return IfHuman(YearsBetween(*origin.birth_date, *origin.date));
 }
 
 // "042Y", "018M", "006W", "010D", and the bare "42" that some cameras write. Zero is a stand-in.
@@ -58,11 +46,12 @@ std::optional<double> ParseAge(std::string_view text) {
   return std::nullopt;
 }
 
-std::optional<double> AgeIn(const Dataset& tags, Warnings& warnings) {
-  const std::optional<double> dated = AgeFromDates(tags);
-  const std::optional<double> stated = ParseAge(tags.Text(DCM_PatientAge));
+std::optional<double> AgeIn(const dicom::File& file, Warnings& warnings) {
+  const Origin origin = OriginOf(file);
+  const std::optional<double> dated = AgeFromDates(origin);
+  const std::optional<double> stated = ParseAge(file.tags().Text(DCM_PatientAge));
   if (!dated || !stated || !AgesDiffer(*dated, *stated)) return dated ? dated : stated;
-  const bool stand_in = IsNewYearsDay(DateIn(tags.Text(DCM_PatientBirthDate)));
+  const bool stand_in = IsNewYearsDay(origin.birth_date);
   warnings.push_back(std::format(
       "The DICOM dates give an age of {:.1f} years, but PatientAge says {:.1f}. {}", *dated,
       *stated,
@@ -85,7 +74,7 @@ std::optional<Eye> EyeIn(const Dataset& tags, Warnings& warnings) {
 
 Subject CompleteFromDicom(const Subject& given, const dicom::File& file, Warnings& warnings,
                           OnConflict on_conflict) {
-  const std::optional<double> age = AgeIn(file.tags(), warnings);
+  const std::optional<double> age = AgeIn(file, warnings);
   const std::optional<Sex> sex = ParseSex(file.tags().Text(DCM_PatientSex));
   const std::optional<Eye> eye = EyeIn(file.tags(), warnings);
   const auto& [given_age, given_sex] = given.patient;
@@ -94,7 +83,8 @@ Subject CompleteFromDicom(const Subject& given, const dicom::File& file, Warning
     const std::string finding =
         std::format("The {} was given as {}, but the DICOM file says {}.", field, typed, tagged);
     if (on_conflict == OnConflict::kRefuse)
-      throw Error(Code::kInvalidInput, "{} A DICOM result may not contradict its photo.", finding);
+      throw Error(Code::kInvalidInput, "{} A result for the record may not contradict its photo.",
+                  finding);
     warnings.push_back(std::format("{} The given {} is used.", finding, field));
   };
   if (given_age && age && AgesDiffer(*given_age, *age))
@@ -103,18 +93,6 @@ Subject CompleteFromDicom(const Subject& given, const dicom::File& file, Warning
   if (given.eye && eye && given.eye != eye) conflict("eye", EyeName(*given.eye), EyeName(*eye));
   return {.patient = {.age_years = given_age ? given_age : age, .sex = given_sex ? given_sex : sex},
           .eye = given.eye ? given.eye : eye};
-}
-
-std::string DicomPatientId(std::string_view photo) try {
-  if (!IsDicom(photo)) return "";
-  const dicom::File file(photo);
-  std::string id;
-  for (const unsigned char byte : file.tags().Text(DCM_PatientID).substr(0, 64))
-    id += byte >= ' ' && byte <= '~' ? std::string(1, static_cast<char>(byte))
-                                     : std::format("%{:02X}", byte);
-  return id;
-} catch (const Error&) {
-  return "";  // The estimate's refusal says what is wrong with the file.
 }
 
 std::string Describe(const Subject& subject) {

@@ -25,9 +25,6 @@ Subject CompleteFromDicom(const Subject& given, const dicom::File& file,
                           std::vector<std::string>& warnings,
                           OnConflict on_conflict = OnConflict::kWarn);
 
-// Empty unless `photo` is a DICOM file with a PatientID. Bytes outside ASCII are spelt in hex.
-std::string DicomPatientId(std::string_view photo);
-
 inline std::string_view SexName(Sex sex) { return sex == Sex::kMale ? "male" : "female"; }
 inline std::string_view EyeName(Eye eye) { return eye == Eye::kLeft ? "left" : "right"; }
 

@@ -56,7 +56,7 @@ const std::vector<std::pair<std::vector<std::string>, std::string>>& Measures() 
       {{"cylinder", "cyl"}, "d"},
       {{"axis"}, "deg"},
       {{"refraction", "rx", "prescription"}, "d"},
-      {{"axial_length_mm", "axial_length", "al", "axl"}, "mm"},
+      {LengthHeadings(), "mm"},
       {{"al_start"}, "mm"},
       {{"al_end"}, "mm"},
       {{"k_mean_d", "k_mean", "mean_k", "k", "km"}, "d"},
@@ -78,9 +78,7 @@ std::vector<Column> PlainColumns() {
   return {AgeColumn(Column::kOptional),
           {.name = "age_months", .aliases = {"age_in_months", "age_mo"}},
           SexColumn(Column::kOptional),
-          {.name = "birth_date",
-           .aliases = {"dob", "date_of_birth", "birthday", "born"},
-           .kind = Column::kDate},
+          BirthDateColumn(),
           DateColumn(Column::kOptional),
           EyeColumn(Column::kOptional),
           {.name = "population"},
@@ -88,7 +86,7 @@ std::vector<Column> PlainColumns() {
           {.name = "cycloplegic", .aliases = {"cycloplegia", "drops", "cyclo"}},
           {.name = "ortho_k", .aliases = {"during_ortho_k", "orthokeratology"}},
           {.name = "first_visit"},
-          {.name = "length_source", .aliases = {"al_source"}},
+          LengthSourceColumn(),
           {.name = "interval_low_mm"},
           {.name = "treatment"},
           {.name = "treatment_start", .aliases = {"treatment_start_date"}, .kind = Column::kDate},
@@ -116,10 +114,8 @@ Refraction RefractionIn(const Row& row, const std::vector<Field>& fields) {
 std::optional<double> MeanKIn(const Row& row, const std::vector<Field>& fields) {
   const auto power = [&](Measure dioptres, Measure radius) {
     std::optional<double> k = row.Dioptres(fields[dioptres]);
-    if (const auto mm = row.Number(fields[radius]); mm && !k) {
-      RequireWithin(fields[radius].name, *mm, {.low = 5.2, .high = 11}, "mm");
-      k = 337.5 / *mm;  // The keratometric index.
-    }
+    if (const auto mm = row.Number(fields[radius]); mm && !k)
+      k = KOfRadius(fields[radius].name, *mm);
     CheckK(fields[dioptres].name, k);
     return k;
   };
@@ -131,15 +127,8 @@ std::optional<double> MeanKIn(const Row& row, const std::vector<Field>& fields) 
 
 // A table's lengths are a biometer's unless it says otherwise, or has a photo estimate's interval.
 LengthSource SourceIn(const Row& row, const std::vector<Field>& fields) {
-  const std::string source =
-      row.Text(fields[kSource]).value_or(row.Text(fields[kPhotoInterval]) ? "photo" : "optical");
-  const std::string word = Folded(source);
-  if (IsOneOf(word, {"optical", "biometer", "measured"})) return LengthSource::kOptical;
-  if (IsOneOf(word, {"ultrasound", "ascan"})) return LengthSource::kUltrasound;
-  if (IsOneOf(word, {"photo", "photoestimate", "estimate", "estimated", "fundus", "oculax"}))
-    return LengthSource::kPhotoEstimate;
-  throw Error(Code::kInvalidInput, "length_source must be optical, ultrasound or photo, but is {}.",
-              Quoted(source));
+  return ParseLengthSource(
+      row.Text(fields[kSource]).value_or(row.Text(fields[kPhotoInterval]) ? "photo" : "optical"));
 }
 
 std::optional<Population> PopulationIn(const Row& row, Field field) {

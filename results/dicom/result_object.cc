@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "core/version.h"
 #include "preprocessing/dicom/kind.h"
 #include "preprocessing/dicom/recognise.h"
 

@@ -28,7 +28,11 @@ std::string EstimateCsvHeading() {
                   "model_sha256",
                   "evidence",
                   "age_sex_length_mm",
-                  "eye_in_photo"});
+                  "eye_in_photo",
+                  "study_date",
+                  "study_uid",
+                  "series_uid",
+                  "instance_uid"});
 }
 
 std::string EyeCell(v1::Eye eye) {
@@ -37,7 +41,7 @@ std::string EyeCell(v1::Eye eye) {
 
 std::string EstimateCsvLine(const ShownEstimate& shown, const std::string& heatmap_file,
                             std::string_view heading) {
-  const auto& [reply, patient_id, measured_mm] = shown;
+  const auto& [reply, origin, measured_mm] = shown;
   const auto number = [](bool is_set, double value) {
     return is_set ? std::format("{:.3f}", value) : "";
   };
@@ -47,7 +51,7 @@ std::string EstimateCsvLine(const ShownEstimate& shown, const std::string& heatm
     warnings += (warnings.empty() ? "" : " ") + warning;
   std::vector<std::string> cells{
       reply.id(),
-      patient_id,
+      origin.patient_id,
       EyeCell(reply.eye()),
       reply.has_age_years() ? std::format("{:.4g}", reply.age_years()) : "",
       reply.sex() == v1::SEX_UNSPECIFIED ? "" : v1::Sex_Name(reply.sex()).substr(4, 1),
@@ -65,7 +69,11 @@ std::string EstimateCsvLine(const ShownEstimate& shown, const std::string& heatm
       reply.model().sha256(),
       reply.model().evidence(),
       number(reply.has_age_sex_length_mm(), reply.age_sex_length_mm()),
-      EyeCell(reply.anatomy().eye())};
+      EyeCell(reply.anatomy().eye()),
+      origin.study_date ? IsoDate(*origin.study_date) : "",
+      origin.study_uid,
+      origin.series_uid,
+      origin.instance_uid};
   cells.resize(std::ranges::count(heading, ',') + 1);
   return CsvLine(cells);
 }

@@ -151,7 +151,7 @@ void DrawResult(const v1::Estimate& reply, std::optional<double> measured_mm, pu
 
 std::string WhoseEye(const ShownEstimate& shown) {
   const v1::Estimate& reply = shown.reply;
-  std::string text = shown.patient_id.empty() ? "" : " · patient " + shown.patient_id;
+  std::string text = shown.origin.patient_id.empty() ? "" : " · patient " + shown.origin.patient_id;
   if (reply.has_age_years()) text += std::format(" · {:.0f} years", std::floor(reply.age_years()));
   if (reply.sex() != v1::SEX_UNSPECIFIED)
     text += reply.sex() == v1::SEX_MALE ? " · male" : " · female";

@@ -119,14 +119,6 @@ std::string OverlayPng(std::string_view photo_bytes, const Box& crop,
   }
 }
 
-std::string CropJpeg(std::span<const std::uint8_t> rgb, int size) {
-  cv::Mat bgr;
-  cv::cvtColor(Wrapped(rgb, size), bgr, cv::COLOR_RGB2BGR);
-  std::vector<uchar> jpeg;
-  cv::imencode(".jpg", bgr, jpeg);
-  return {jpeg.begin(), jpeg.end()};
-}
-
 std::string CropOverlayPng(std::span<const std::uint8_t> rgb, std::span<const float> attributions,
                            int size) {
   const Box whole{.width = 1.0 * size, .height = 1.0 * size};

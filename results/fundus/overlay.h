@@ -17,16 +17,9 @@ namespace oculax {
 std::string OverlayPng(std::string_view photo_bytes, const Box& crop,
                        std::span<const float> attributions, int size, std::size_t max_bytes);
 
-// A prepared photo, and its overlay, to show to people.
-std::string CropJpeg(std::span<const std::uint8_t> rgb, int size);
+// A prepared photo's overlay, to show to people.
 std::string CropOverlayPng(std::span<const std::uint8_t> rgb, std::span<const float> attributions,
                            int size);
-
-struct Picture {
-  int width = 0;
-  int height = 0;
-  std::vector<std::uint8_t> rgb;
-};
 
 constexpr int kCaptionedSide = 800;
 

@@ -20,7 +20,7 @@ UPLOAD_MIB = 54
 LEFT_OUT = re.compile(r"ld-|lib(c|m|dl|rt|pthread|resolv|util|gomp|oculax_torch|oculax_cuda)\.so")
 # Large libraries that must load, but that no GPU test calls.
 NEVER_CALLED = re.compile(
-    r"lib(aom|dav1d|rav1e|SvtAv1Enc|avif|jxl|jxl_threads|webp|webpmux|webpdemux|OpenEXR|Lerc"
+    r"lib(aom|dav1d|rav1e|SvtAv1Enc|jxl|jxl_threads|webp|webpmux|webpdemux|OpenEXR|Lerc"
     r"|dcmjpls|dcmimage|dcmimgle|dcmnet|openjp2"
     r"|cblas|lapack|xgboost|curl|psl|icudata|gnutls|microhttpd|sqlite3)\.so"
 )

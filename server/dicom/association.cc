@@ -5,7 +5,6 @@
 #include <dcmtk/ofstd/ofstd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/files.h"
 #include "core/text.h"
@@ -116,7 +115,7 @@ void Association::Receive(Descriptor socket) {
 }
 
 void Association::Request(const std::string& own_title, const Peer& peer,
-                          const std::vector<const char*>& sop_classes) {
+                          const std::vector<Proposal>& proposals) {
   called_host_ = peer.address.host;
   OpenNetwork(NET_REQUESTOR);
   Check(ASC_createAssociationParameters(&unowned_parameters_, kMaxPduBytes, kLongestConnectSeconds,
@@ -126,11 +125,14 @@ void Association::Request(const std::string& own_title, const Peer& peer,
   Check(ASC_setProtocolFamily(parameters, ASC_AF_UNSPEC));
   Check(ASC_setAPTitles(parameters, own_title.c_str(), peer.ae_title.c_str(), nullptr));
   Check(ASC_setPresentationAddresses(parameters, "", address.c_str()));
-  std::array<const char*, 2> syntaxes{UID_LittleEndianExplicitTransferSyntax,
-                                      UID_LittleEndianImplicitTransferSyntax};
-  for (std::size_t i = 0; i < sop_classes.size(); ++i) {
-    Check(ASC_addPresentationContext(parameters, (2 * i) + 1, sop_classes[i], syntaxes.data(),
-                                     syntaxes.size()));
+  for (int id = 1; const auto& [sop_class, wanted, receives] : proposals) {
+    std::vector<const char*> syntaxes = wanted;
+    if (wanted.empty())
+      syntaxes = {UID_LittleEndianExplicitTransferSyntax, UID_LittleEndianImplicitTransferSyntax};
+    Check(ASC_addPresentationContext(parameters, id, sop_class, syntaxes.data(),
+                                     static_cast<int>(syntaxes.size()),
+                                     receives ? ASC_SC_ROLE_SCP : ASC_SC_ROLE_DEFAULT));
+    id += 2;
   }
   const OFCondition requested = ASC_requestAssociation(network_, parameters, &association_);
   // DCMTK's own account of a refused connection is "Operation now in progress".

@@ -31,6 +31,12 @@ struct Peer {
   HostAndPort address;
 };
 
+struct Proposal {
+  const char* sop_class = nullptr;
+  std::vector<const char*> syntaxes;  // If empty, the two uncompressed little-endian ones.
+  bool receives = false;              // The peer is to send such objects, as in a C-GET.
+};
+
 // DCMTK's upper layer on a Channel. Failures throw kUnavailable. The destructor only closes the
 // connection, which the peer takes as an abort unless a release or rejection came first.
 class Association : private DcmTransportLayer {
@@ -41,14 +47,14 @@ class Association : private DcmTransportLayer {
 
   // Reads a caller's request, which is then to be acknowledged or rejected.
   void Receive(Descriptor socket);
-  // Proposes each class in the two uncompressed little-endian syntaxes.
   void Request(const std::string& own_title, const Peer& peer,
-               const std::vector<const char*>& sop_classes);
+               const std::vector<Proposal>& proposals);
 
   // Throws if DCMTK failed, with the channel's reason if it has one.
   void Check(const OFCondition& condition) const;
 
   T_ASC_Association* get() const { return association_; }
+  std::chrono::seconds timeout() const { return timeout_; }
   Channel& channel() { return *channel_; }
 
  private:

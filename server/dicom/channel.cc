@@ -67,6 +67,10 @@ void Channel::Allow(std::chrono::seconds time, std::size_t bytes_in) {
 
 bool Channel::Await(short events, const std::stop_token& interruption) {
   const Clock::time_point limit = std::min(deadline_, Clock::now() + patience_);
+  // A peer that keeps Nagle's algorithm on holds each message's end until its start is
+  // acknowledged, which would otherwise take 40 ms.
+  const int yes = 1;
+  setsockopt(socket_.get(), IPPROTO_TCP, TCP_QUICKACK, &yes, sizeof(yes));
   while (!interruption.stop_requested()) {
     if (stop_.stop_requested()) Fail("the node is stopping");
     if (Clock::now() >= limit) Fail("the peer took too long");

@@ -6,7 +6,7 @@
 #include "preprocessing/dicom/file.h"
 #include "results/fundus/overlay.h"
 #include "server/dicom/request_id.h"
-#include "service/fundus_service.h"
+#include "service/fundus/archived_photo.h"
 
 namespace oculax::dicom {
 namespace {
@@ -14,25 +14,22 @@ namespace {
 // Some archives give a lasting status for a passing fault.
 constexpr int kRefusalsThatLast = 4;
 
-Outcome<FundusAnswer> EstimateAndWait(FundusService& service, const FundusRequest& request,
-                                      const Call& call) {
-  return Await<FundusAnswer>([&](const auto& done) { service.Estimate(request, call, done); });
-}
-
 }  // namespace
 
 std::size_t ResultBytes(const DicomSettings& settings) {
   constexpr std::size_t kReportBytes = 65536;
   constexpr std::size_t kHeatmapBytes = std::size_t{4} * kCaptionedSide * kCaptionedSide;
-  return kReportBytes + (settings.heatmaps ? kHeatmapBytes : 0);
+  return kReportBytes + (settings.heatmaps && !settings.shadow ? kHeatmapBytes : 0);
 }
 
 Courier::Courier(const DicomSettings& settings, CurrentFundusService fundus, Spool& spool,
-                 const Pacs& pacs, DicomCounters& counters, Monitor& monitor, Shutdown shutdown)
+                 const Pacs& pacs, Ledger* ledger, DicomCounters& counters, Monitor& monitor,
+                 Shutdown shutdown)
     : settings_(&settings),
       fundus_(std::move(fundus)),
       spool_(&spool),
       pacs_(&pacs),
+      ledger_(ledger),
       counters_(&counters),
       monitor_(&monitor),
       shutdown_(std::move(shutdown)) {}
@@ -54,7 +51,10 @@ void Courier::Process(const std::string& key) {
   if (!has_results && !spool_->RunUnlessFatal(key, [&] { has_results = MakeResults(key); }))
     SetAside(key, Part::kPhoto,
              {Code::kFailed, "The node kept dying while it worked on the photo."});
-  if (has_results) {
+  if (has_results && settings_->shadow) {
+    // They are from a run that was no shadow, and wait for the next such.
+    spool_->Postpone(key, std::chrono::hours(1));
+  } else if (has_results) {
     Deliver(key);
   } else {
     spool_->Finish(key);
@@ -71,38 +71,38 @@ void Courier::SetAside(const std::string& key, Part part, const Error& cause) {
 
 bool Courier::MakeResults(const std::string& key) {
   const std::string photo = ReadFile(spool_->PathOf(key, Part::kPhoto), kMaxPhotoBytes);
-  const std::shared_ptr<FundusService> service = fundus_();
-  FundusRequest request{.photo = photo,
-                        .dicom_results = DicomResultsRequest{.research = settings_->research},
-                        .wait_for_room = true};
-  if (settings_->heatmaps) request.heatmap = HeatmapRequest{.overlay_png = false};
-  // After a reload to a model that is not fit, photos wait for one that is.
-  service->RequireFitForRecords(*request.dicom_results);
   const Call call{.cancellation = shutdown_.stopping,
                   .transport = "dicom",
                   .caller = std::string(File(photo).meta().Text(DCM_SourceApplicationEntityTitle)),
                   .request_id = RequestIdIn(key)};
-  const Outcome<FundusAnswer> outcome = EstimateAndWait(*service, request, call);
-  if (const auto* answer = std::get_if<FundusAnswer>(&outcome)) {
-    spool_->ReplacePhoto(key, answer->dicom.report, answer->dicom.heatmap);
-    return true;
+  const ArchivedPhoto done = EstimateArchived(*fundus_(), photo,
+                                              {.research = settings_->research,
+                                               .heatmap = settings_->heatmaps,
+                                               .shadow = settings_->shadow,
+                                               .ledger = ledger_},
+                                              call);
+  const bool has_results = !done.files.report.empty();
+  if (has_results) spool_->ReplacePhoto(key, done.files.report, done.files.heatmap);
+  if (!done.is_fundus) ++counters_->skipped;
+  if (const Error* error = std::get_if<Error>(&done.outcome)) {
+    LogFields(LogLevel::kInfo,
+              done.is_fundus ? "DICOM photo has no estimate." : "DICOM object skipped.",
+              {{"request_id", call.request_id},
+               {"caller", call.caller},
+               {"reason", CodeName(error->code())}});
+  } else if (settings_->shadow) {
+    LogFields(LogLevel::kInfo, "DICOM photo estimated in shadow.",
+              {{"request_id", call.request_id}});
   }
-  const auto& error = std::get<Error>(outcome);
-  const std::string_view reason = CodeName(error.code());
-  if (!IsRefusal(error.code())) throw Error(error.code(), "The estimate ended as {}.", reason);
-  const std::optional<std::string> report = service->ReportRefusal(photo, error);
-  if (report) {
-    spool_->ReplacePhoto(key, *report, "");
-  } else {
-    ++counters_->skipped;
-  }
-  LogFields(LogLevel::kInfo, report ? "DICOM photo has no estimate." : "DICOM object skipped.",
-            {{"request_id", call.request_id}, {"caller", call.caller}, {"reason", reason}});
-  return report.has_value();
+  return has_results;
 }
 
 void Courier::Deliver(const std::string& key) {
-  auto connected = Attempt([&] { return pacs_->Connect(); });
+  const std::unique_ptr<Link> link = (*pacs_)();
+  const auto connected = Attempt([&] {
+    link->PrepareToStore();
+    return true;
+  });
   if (const Error* outage = std::get_if<Error>(&connected)) {
     CountFailure(key, *outage);
     WaitOutOutage();
@@ -110,27 +110,23 @@ void Courier::Deliver(const std::string& key) {
     return;
   }
   outage_delay_ = {};
-  auto& association = std::get<std::unique_ptr<Association>>(connected);
   // Each object is tried, whatever became of the other.
   std::map<Part, Error> failures;
   for (const Part part : {Part::kReport, Part::kHeatmap}) {
     if (!exists(spool_->PathOf(key, part))) continue;
     try {
-      if (!association) association = pacs_->Connect();
-      pacs_->Store(*association, spool_->PathOf(key, part));
+      link->Store(ReadFile(spool_->PathOf(key, part), kMaxPhotoBytes));
       spool_->Remove(key, part);
     } catch (const Error& error) {
       failures.emplace(part, error);
-      if (!IsRefusal(error.code())) association.reset();
     }
   }
   if (failures.empty()) {
     spool_->Finish(key);
     ++counters_->delivered;
     LogFields(LogLevel::kInfo, "DICOM results delivered.", {{"request_id", RequestIdIn(key)}});
+    return;
   }
-  if (association) pacs_->Release(*association);
-  if (failures.empty()) return;
   for (const auto& [part, error] : failures) {
     if (!IsRefusal(error.code())) throw Error(error);
   }

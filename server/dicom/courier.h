@@ -4,7 +4,7 @@
 #include <string>
 
 #include "server/dicom/dicom_node.h"
-#include "server/dicom/pacs.h"
+#include "server/dicom/pacs/pacs.h"
 #include "server/dicom/shutdown.h"
 #include "server/dicom/spool.h"
 #include "service/runtime/monitor.h"
@@ -19,13 +19,14 @@ std::size_t ResultBytes(const DicomSettings& settings);
 class Courier {
  public:
   Courier(const DicomSettings& settings, CurrentFundusService fundus, Spool& spool,
-          const Pacs& pacs, DicomCounters& counters, Monitor& monitor, Shutdown shutdown);
+          const Pacs& pacs, Ledger* ledger, DicomCounters& counters, Monitor& monitor,
+          Shutdown shutdown);
 
   // Until the node drains.
   void Run();
 
  private:
-  // Whether the photo has results now; if not, it is no fundus photo.
+  // Whether the photo has results now; if not, it is no fundus photo or the node is a shadow.
   bool MakeResults(const std::string& key);
   void Process(const std::string& key);
   void SetAside(const std::string& key, Part part, const Error& cause);
@@ -37,6 +38,7 @@ class Courier {
   CurrentFundusService fundus_;
   Spool* spool_;
   const Pacs* pacs_;
+  Ledger* ledger_;  // May be null.
   DicomCounters* counters_;
   Monitor* monitor_;
   Shutdown shutdown_;

@@ -4,6 +4,7 @@
 #include <future>
 #include <vector>
 
+#include "core/log.h"
 #include "preprocessing/dicom/toolkit.h"
 #include "server/dicom/association.h"
 #include "server/dicom/courier.h"
@@ -23,7 +24,10 @@ void CheckSettings(const DicomSettings& settings, const FundusService& fundus) {
   };
   require(!settings.allowed_callers.empty(),
           "--dicom needs --dicom-allow, with the AE titles that may send photos.");
-  require(!settings.pacs.empty(), "--dicom needs --dicom-pacs AE@HOST:PORT, where results go.");
+  require(!settings.pacs.empty() || settings.shadow,
+          "--dicom needs --dicom-pacs AE@HOST:PORT, where results go; or --dicom-shadow.");
+  require(!settings.shadow || !settings.ledger.file.empty(),
+          "--dicom-shadow sends nothing, so it needs --ledger to keep its estimates.");
   require(!settings.spool.empty(),
           "--dicom needs --dicom-spool, a folder that outlasts restarts, where photos wait.");
   require(settings.tls.certificate.empty() == settings.tls.key.empty(),
@@ -36,9 +40,36 @@ void CheckSettings(const DicomSettings& settings, const FundusService& fundus) {
   for (const std::string& title : settings.allowed_callers)
     dicom::RequireAeTitle("--dicom-allow", title);
   try {
-    fundus.RequireFitForRecords({.research = settings.research});
+    fundus.RequireFitForRecords({.research = settings.research || settings.shadow});
   } catch (const Error& error) {
     require(false, error.what());
+  }
+}
+
+dicom::Pacs PacsOf(const DicomSettings& settings, const std::stop_token& stop) {
+  if (settings.shadow) return nullptr;
+  return dicom::OpenPacs(
+      {.address = settings.pacs,
+       .flag = "--dicom-pacs",
+       .own_title = settings.ae_title,
+       .tls = settings.CallsPacsOverTls(),
+       .identity = settings.tls,
+       .authority = settings.pacs_ca.empty() ? settings.tls.client_ca : settings.pacs_ca,
+       .authorization = settings.pacs_authorization,
+       .timeout_seconds = settings.timeout_seconds},
+      stop);
+}
+
+void PurgeHourly(Ledger& ledger, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  while (!stop.stop_requested()) {
+    try {
+      ledger.Purge();
+    } catch (const Error& error) {
+      LogWarning("The ledger keeps its old entries for now. {}", error.what());
+    }
+    std::condition_variable_any().wait_for(lock, stop, std::chrono::hours(1), [] { return false; });
   }
 }
 
@@ -47,10 +78,11 @@ void CheckSettings(const DicomSettings& settings, const FundusService& fundus) {
 struct DicomNode::Parts {
   Parts(DicomSettings checked, Monitor& monitor)
       : settings(std::move(checked)),
-        pacs(settings, stopping.get_token()),
+        pacs(PacsOf(settings, stopping.get_token())),
+        ledger(settings.ledger.file.empty() ? nullptr : std::make_unique<Ledger>(settings.ledger)),
         listener(settings.listen),
         spool(settings.spool, settings.spool_mib * kMiB, dicom::ResultBytes(settings), counters),
-        intake(settings, spool, counters, monitor, shutdown()) {}
+        intake(settings, spool, ledger.get(), counters, monitor, shutdown()) {}
 
   // The futures, which go first, wait for their threads.
   ~Parts() {
@@ -68,6 +100,7 @@ struct DicomNode::Parts {
   std::stop_source stopping;
   std::chrono::steady_clock::time_point end_of_grace;
   dicom::Pacs pacs;
+  std::unique_ptr<Ledger> ledger;
   dicom::Listener listener;
   dicom::Spool spool;
   dicom::Intake intake;
@@ -85,12 +118,14 @@ DicomNode::DicomNode(const DicomSettings& settings, const CurrentFundusService& 
   };
   for (int i = 0; i < kCouriers; ++i) {
     start([fundus, &monitor](Parts* parts) {
-      dicom::Courier(parts->settings, fundus, parts->spool, parts->pacs, parts->counters, monitor,
-                     parts->shutdown())
+      dicom::Courier(parts->settings, fundus, parts->spool, parts->pacs, parts->ledger.get(),
+                     parts->counters, monitor, parts->shutdown())
           .Run();
     });
   }
   start([](Parts* parts) { parts->spool.WatchForResends(parts->draining.get_token()); });
+  if (parts_->ledger)
+    start([](Parts* parts) { PurgeHourly(*parts->ledger, parts->draining.get_token()); });
   // The spare threads tell callers over the limit to come back later.
   for (int i = 0; i < settings.max_associations + 4; ++i)
     start([](Parts* parts) { parts->intake.Serve(parts->listener); });
@@ -103,6 +138,8 @@ DicomNode::~DicomNode() {
 const std::string& DicomNode::address() const { return parts_->listener.address(); }
 
 const DicomCounters& DicomNode::counters() const { return parts_->counters; }
+
+Ledger* DicomNode::ledger() const { return parts_->ledger.get(); }
 
 void DicomNode::StartDraining(std::chrono::seconds grace) {
   parts_->end_of_grace = std::chrono::steady_clock::now() + grace;

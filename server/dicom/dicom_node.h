@@ -32,6 +32,7 @@ class DicomNode {
   // With the port that was chosen, where 0 was asked for.
   const std::string& address() const;
   const DicomCounters& counters() const;
+  Ledger* ledger() const;  // Null if none is kept.
 
   // Stops listening, and returns at once. The transfers and the results under way get `grace` to
   // finish, for which the destructor waits. The rest stays in the spool.

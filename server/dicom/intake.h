@@ -12,11 +12,12 @@
 
 namespace oculax::dicom {
 
-// Answers C-ECHO and C-STORE, and puts photos in the spool. Its arguments must outlive it.
+// Answers C-ECHO and C-STORE, and puts photos in the spool and lengths in the ledger. Its arguments
+// must outlive it.
 class Intake {
  public:
-  Intake(const DicomSettings& settings, Spool& spool, DicomCounters& counters, Monitor& monitor,
-         Shutdown shutdown);
+  Intake(const DicomSettings& settings, Spool& spool, Ledger* ledger, DicomCounters& counters,
+         Monitor& monitor, Shutdown shutdown);
 
   // Serves one caller after another until the node drains. Any number of threads may run it.
   void Serve(const Listener& listener);
@@ -26,6 +27,7 @@ class Intake {
 
   const DicomSettings* settings_;
   Spool* spool_;
+  Ledger* ledger_;  // May be null.
   DicomCounters* counters_;
   Monitor* monitor_;
   Shutdown shutdown_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/tls_files.h"
+#include "service/ledger/ledger.h"
 
 namespace oculax {
 
@@ -16,7 +17,8 @@ struct DicomSettings {
   std::vector<std::string> allowed_callers;  // AE titles.
   TlsFiles tls;
 
-  std::string pacs;  // AE@HOST:PORT.
+  std::string pacs;  // AE@HOST:PORT, or DICOMweb's URL.
+  std::filesystem::path pacs_authorization;
   // The PACS is called over TLS if `tls` or this is set. Its certificate must be signed by this,
   // else by tls.client_ca, else by one of the system's authorities.
   std::filesystem::path pacs_ca;
@@ -27,6 +29,8 @@ struct DicomSettings {
 
   bool research = false;  // See DicomResultsRequest.
   bool heatmaps = true;
+  bool shadow = false;    // Estimates with any model, and sends nothing.
+  LedgerSettings ledger;  // Without a file, none is kept.
 
   int max_associations = 8;
   int timeout_seconds = 30;

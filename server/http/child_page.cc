@@ -1,6 +1,8 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "preprocessing/dicom/recognise.h"
+#include "records/dicom/visits.h"
 #include "results/children/child_sheet.h"
 #include "results/children/visit_grid.h"
 #include "server/http/page_routes.h"
@@ -134,14 +136,25 @@ class ChildPage {
 
 Json AnswerForm(const ChildModels& models, Form& form, const Call& call) {
   std::string table = form["table"];
+  // Several files come as table, table1, table2...
+  DicomVisits visits;
+  if (IsDicom(table) || form.contains("table1")) {
+    visits.Add(table, "File 1");
+    for (int i = 1; form.contains(std::format("table{}", i)); ++i)
+      visits.Add(form[std::format("table{}", i)], std::format("File {}", i + 1));
+    table = visits.Csv();
+  }
   if (form.contains("grid")) {
     ReadJson(form["grid"], "The grid", [&](const Json& rows) {
       for (const Json& row : rows) table += CsvLine(row);
     });
   }
-  return ChildPage(models, form, call)
-      .Answer(table, {.date_order = Chosen<DateOrder>(form["date_order"], {"dmy", "mdy"}),
-                      .male_code = Chosen<int>(form["male_code"], {"0", "1", "2"})});
+  Json answer =
+      ChildPage(models, form, call)
+          .Answer(table, {.date_order = Chosen<DateOrder>(form["date_order"], {"dmy", "mdy"}),
+                          .male_code = Chosen<int>(form["male_code"], {"0", "1", "2"})});
+  answer["notes"] = visits.notes();
+  return answer;
 }
 
 }  // namespace
@@ -149,7 +162,9 @@ Json AnswerForm(const ChildModels& models, Form& form, const Call& call) {
 HttpResponse ChildForPage(ModelRegistry& models, HttpRequest& request) {
   if (!request.form) throw Error(Code::kUsage, "This path takes a multipart form.");
   Form& form = *request.form;
-  const std::string input = form["table"] + (form.contains("grid") ? form["grid"] : "");
+  std::string input;
+  for (const auto& [name, value] : form)
+    input += name.starts_with("table") || name == "grid" ? value : "";
   if (input.size() > kMaxBytes)
     throw Error(Code::kTooLarge,
                 "The file is over the page's limit of {} MiB. `oculax child` takes more.",

@@ -41,7 +41,7 @@ std::string CardFor(ModelRegistry& models, HttpRequest& request,
     if (request.form) reply.set_id((*request.form)["id"]);
     *reply.mutable_refusal() = ToWire(error);
   }
-  return CardLine(Shown(message, std::move(reply), DicomPatientId(message.photo())));
+  return CardLine(Shown(message, std::move(reply), OriginOf(message.photo())));
 }
 
 }  // namespace

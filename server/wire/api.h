@@ -12,6 +12,8 @@ namespace oculax {
 
 enum class Delivery : std::uint8_t { kUnary, kStream };
 
+void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire);
+
 // A refusal is both passed to `done` and put in the reply.
 void Answer(ModelRegistry& models, const v1::PredictRequest& request, const Call& call,
             v1::Estimate& reply, const Replied& done, Delivery delivery = Delivery::kUnary);

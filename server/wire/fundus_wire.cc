@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "results/fundus/observation.h"
 #include "server/wire/api.h"
 
 namespace oculax {
@@ -59,6 +60,57 @@ void Encode(const Anatomy& anatomy, v1::Anatomy& wire) {
   wire.set_eye(ToWire(anatomy.eye));
 }
 
+FundusRequest Parse(const auto& request, Delivery delivery) {
+  return {
+      .photo = request.photo(),
+      .patient = {.age_years = IfSet(request.has_age_years(), request.age_years()),
+                  .sex = FromWire(request.sex())},
+      .eye = FromWire(request.eye()),
+      .allow_extrapolation = request.allow_extrapolation(),
+      .measured_length_mm = IfSet(request.has_measured_length_mm(), request.measured_length_mm()),
+      .heatmap = HeatmapAskedFor(request),
+      .dicom_results =
+          IfSet(request.dicom_results(), DicomResultsRequest{.research = request.dicom_research()}),
+      .preview = request.preview(),
+      .wait_for_room = delivery == Delivery::kStream,
+      .other_record =
+          IfSet(request.fhir(), DicomResultsRequest{.research = request.fhir_research()})};
+}
+
+void AnswerPhoto(ModelRegistry& models, std::string_view method, const auto& request,
+                 Delivery delivery, const Call& call, v1::Estimate& reply, const Replied& done) {
+  reply.set_id(request.id());
+  reply.set_eye(request.eye());
+  const auto refuse = [&reply, done](const Error& error) {
+    *reply.mutable_refusal() = ToWire(error);
+    done(&error);
+  };
+  std::shared_ptr<FundusService> service;
+  FundusRequest parsed;
+  try {
+    service = models.Fundus(request.model());
+    *reply.mutable_model() = ToWire(service->identity());
+    parsed = Parse(request, delivery);
+  } catch (const Error& error) {
+    refuse(models.monitor().Record(call, {.method = method}, &error).value_or(error));
+    return;
+  }
+  service->Estimate(parsed, call,
+                    [service, &request, &reply, refuse, done](Outcome<FundusAnswer> outcome) {
+                      if (const Error* error = std::get_if<Error>(&outcome)) {
+                        refuse(*error);
+                        return;
+                      }
+                      Encode(std::get<FundusAnswer>(std::move(outcome)), service->card(), reply);
+                      if (request.fhir())
+                        reply.set_fhir_observation(
+                            FhirObservation(Shown(request, reply, OriginOf(request.photo()))));
+                      done(nullptr);
+                    });
+}
+
+}  // namespace
+
 void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire) {
   wire.set_axial_length_mm(answer.estimate.axial_length_mm);
   wire.set_interval_low_mm(answer.estimate.interval_mm.low);
@@ -83,51 +135,6 @@ void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire) {
   wire.mutable_warnings()->Assign(answer.warnings.begin(), answer.warnings.end());
   if (answer.heatmap) Encode(std::move(*answer.heatmap), card, *wire.mutable_heatmap());
 }
-
-FundusRequest Parse(const auto& request, Delivery delivery) {
-  return {
-      .photo = request.photo(),
-      .patient = {.age_years = IfSet(request.has_age_years(), request.age_years()),
-                  .sex = FromWire(request.sex())},
-      .eye = FromWire(request.eye()),
-      .allow_extrapolation = request.allow_extrapolation(),
-      .measured_length_mm = IfSet(request.has_measured_length_mm(), request.measured_length_mm()),
-      .heatmap = HeatmapAskedFor(request),
-      .dicom_results =
-          IfSet(request.dicom_results(), DicomResultsRequest{.research = request.dicom_research()}),
-      .preview = request.preview(),
-      .wait_for_room = delivery == Delivery::kStream};
-}
-
-void AnswerPhoto(ModelRegistry& models, std::string_view method, const auto& request,
-                 Delivery delivery, const Call& call, v1::Estimate& reply, const Replied& done) {
-  reply.set_id(request.id());
-  reply.set_eye(request.eye());
-  const auto refuse = [&reply, done](const Error& error) {
-    *reply.mutable_refusal() = ToWire(error);
-    done(&error);
-  };
-  std::shared_ptr<FundusService> service;
-  FundusRequest parsed;
-  try {
-    service = models.Fundus(request.model());
-    *reply.mutable_model() = ToWire(service->identity());
-    parsed = Parse(request, delivery);
-  } catch (const Error& error) {
-    refuse(models.monitor().Record(call, {.method = method}, &error).value_or(error));
-    return;
-  }
-  service->Estimate(parsed, call, [service, &reply, refuse, done](Outcome<FundusAnswer> outcome) {
-    if (const Error* error = std::get_if<Error>(&outcome)) {
-      refuse(*error);
-      return;
-    }
-    Encode(std::get<FundusAnswer>(std::move(outcome)), service->card(), reply);
-    done(nullptr);
-  });
-}
-
-}  // namespace
 
 void Answer(ModelRegistry& models, const v1::PredictRequest& request, const Call& call,
             v1::Estimate& reply, const Replied& done, Delivery delivery) {

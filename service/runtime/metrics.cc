@@ -88,7 +88,17 @@ void Metrics::Set(const std::string& name, const std::string& help, double value
   }
 }
 
+void Metrics::Replace(const std::string& name, const std::string& help,
+                      const std::map<Labels, double>& values) {
+  const std::scoped_lock lock(impl_->copying);
+  auto builder = prometheus::BuildGauge().Name(name).Help(help);
+  impl_->registry.Remove(builder.Register(impl_->registry));
+  auto& family = builder.Register(impl_->registry);
+  for (const auto& [labels, value] : values) family.Add(labels).Set(value);
+}
+
 std::string Metrics::Text() const {
+  const std::scoped_lock lock(impl_->copying);
   return prometheus::TextSerializer().Serialize(impl_->registry.Collect());
 }
 

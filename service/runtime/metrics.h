@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
 namespace oculax {
 
-// Prometheus metrics. No label holds anything from a request. Thread-safe.
+// Prometheus metrics. No label holds anything from a request but a camera's make. Thread-safe.
 class Metrics {
  public:
   Metrics();
@@ -25,6 +26,10 @@ class Metrics {
   // A figure that is kept elsewhere, and copied here before each scrape. Names that end in _total
   // only rise.
   void Set(const std::string& name, const std::string& help, double value);
+  // All of a gauge's values. Those with other labels go.
+  using Labels = std::map<std::string, std::string>;
+  void Replace(const std::string& name, const std::string& help,
+               const std::map<Labels, double>& values);
 
   std::string Text() const;
 

@@ -11,6 +11,13 @@ from photos import retina, scaled
 from torch_model import Regressor
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_folder(tmp_path_factory):
+    """The default hash key goes here, and not into the user's home."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    return Path(os.environ["XDG_STATE_HOME"])
+
+
 @pytest.fixture(scope="session")
 def data():
     if "OCULAX_DATA" not in os.environ:

@@ -9,12 +9,14 @@
 #include "core/statistics.h"
 #include "core/table/columns.h"
 #include "core/text.h"
+#include "preprocessing/dicom/file.h"
+#include "preprocessing/dicom/origin.h"
+#include "preprocessing/dicom/recognise.h"
+#include "preprocessing/dicom/subject.h"
 #include "training/statistics/folds.h"
 
 namespace oculax {
 namespace {
-
-constexpr std::size_t kMarkLength = 12;
 
 using Problems = std::map<std::size_t, std::string>;  // By row number.
 
@@ -24,10 +26,11 @@ bool AnswersTo(const Column& column, std::string_view heading) {
 }
 
 // Sets `target` to the column's own name, so that "Age (years)" is known to be the age.
-std::vector<Column> ColumnsFor(std::string& target, bool with_photos) {
-  std::vector<Column> columns{PatientColumn(Column::kRequired),
-                              AgeColumn(Column::kRequired),
-                              SexColumn(Column::kRequired),
+std::vector<Column> ColumnsFor(std::string& target, bool with_photos, bool tagged) {
+  const Column::Need need = tagged ? Column::kOptional : Column::kRequired;
+  std::vector<Column> columns{PatientColumn(need),
+                              AgeColumn(need),
+                              SexColumn(need),
                               EyeColumn(Column::kOptional),
                               ImageColumn(with_photos ? Column::kRequired : Column::kOptional),
                               {.name = "camera", .aliases = {"device", "camera_model"}},
@@ -47,14 +50,44 @@ std::vector<Column> ColumnsFor(std::string& target, bool with_photos) {
   return columns;
 }
 
+// Then the table need not say whose the photos are.
+bool NamesDicomPhotos(const CohortSource& source, std::string_view bytes) try {
+  TableOptions options = source.options;
+  std::erase_if(options.columns, [](const auto& pair) { return pair.first != "image"; });
+  const Table table(bytes, source.table, {ImageColumn(Column::kRequired)}, options);
+  return std::ranges::any_of(table.rows(), [&](const Row& row) {
+    return IsDicom(ReadStart(table.FileNamed(row.Label("image"))));
+  });
+} catch (const Error&) {
+  return false;  // Reading it with all of its columns says why.
+}
+
+// As `predict` does, the table overrules the tags.
+void CompleteFromTags(CohortEye& eye) {
+  if (!IsDicom(ReadStart(eye.photo))) return;
+  const std::string bytes = ReadFile(eye.photo, kMaxPhotoBytes);
+  const dicom::File file(bytes);
+  std::vector<std::string> disagreements;
+  const Subject subject = CompleteFromDicom({eye.patient, eye.eye}, file, disagreements);
+  const Origin origin = OriginOf(file);
+  eye.patient = subject.patient;
+  eye.eye = subject.eye;
+  if (eye.patient_id.empty() && !origin.patient_id.empty()) eye.patient_id = origin.QualifiedId();
+  if (eye.camera.empty()) eye.camera = origin.device;
+}
+
 void ReadEye(const Table& table, const Row& row, const std::string& target, CohortEye& eye) {
-  eye.patient_id = Required("patient_id", row.Text("patient_id"));
+  eye.patient_id = row.Text("patient_id").value_or("");
   eye.patient = {.age_years = row.Number("age"), .sex = row.SexIn("sex")};
   eye.eye = row.EyeIn("eye");
   eye.target = row.Number(target);
   eye.camera = row.Label("camera");
   eye.high_quality = IsOneOf(Folded(row.Label("quality")), {"high", "highquality", "hq", "good"});
   if (const auto image = row.Text("image")) eye.photo = table.FileNamed(*image);
+  if (eye.patient_id.empty() || !eye.patient.age_years || !eye.patient.sex || !eye.eye)
+    CompleteFromTags(eye);
+  if (eye.patient_id.empty()) ThrowMissing("patient_id");
+  if (target == "age") eye.target = eye.patient.age_years;
   if (eye.patient.age_years) RequireWithin("age", *eye.patient.age_years, kHumanAgeYears, "years");
   if (eye.target && target == kLengthTarget)
     RequireWithin(target, *eye.target, kMeasurableLengthMm, "mm");
@@ -76,9 +109,8 @@ void PreparePhotos(std::vector<CohortEye>& eyes,
         eye.rgb = std::move(photo.rgb);
         eye.crop = photo.crop;
         eye.anatomy = photo.anatomy;
-        eye.marks = {Sha256(bytes).substr(0, kMarkLength),
-                     Sha256({reinterpret_cast<const char*>(eye.rgb.data()), eye.rgb.size()})
-                         .substr(0, kMarkLength)};
+        eye.marks = {MarkOf(bytes),
+                     MarkOf({reinterpret_cast<const char*>(eye.rgb.data()), eye.rgb.size()})};
       }
     } catch (const Error& error) {
       problem = error.what();
@@ -131,7 +163,11 @@ void FindMixedUpPatients(const std::vector<CohortEye>& eyes, Problems& problems)
 Cohort LoadCohort(const CohortSource& source, const Preparer& prepare,
                   const ShowProgress& progress) {
   Cohort cohort{.target = source.target};
-  const Table table(source.table, ColumnsFor(cohort.target, prepare != nullptr), source.options);
+  const std::string bytes = ReadFile(source.table, kMaxTableBytes);
+  const Table table(bytes, source.table,
+                    ColumnsFor(cohort.target, prepare != nullptr, NamesDicomPhotos(source, bytes)),
+                    source.options);
+  table.LogUnread();
   Problems problems;
   for (const Row& row : table.rows()) {
     try {
@@ -210,8 +246,7 @@ Indices Cohort::RowsOfPatientsWith(const std::set<std::string>& marks) const {
   std::set<std::string_view> patients;
   for (const CohortEye& eye : eyes) {
     for (const std::string& mark : eye.marks) {
-      if (marks.contains(mark) || marks.contains(kCalibrationMark + mark))
-        patients.insert(eye.patient_id);
+      if (HoldsMark(marks, mark)) patients.insert(eye.patient_id);
     }
   }
   return Where(eyes.size(), [&](std::size_t i) { return patients.contains(eyes[i].patient_id); });

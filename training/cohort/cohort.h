@@ -12,15 +12,13 @@
 #include "core/patient.h"
 #include "core/table/table.h"
 #include "models/network/card.h"
+#include "models/network/photo_marks.h"
 #include "training/study_output.h"
 
 namespace oculax {
 
 // `share` runs from 0 to 1 within each phase of the work. One call at a time, on any thread.
 using ShowProgress = std::function<void(double share, const std::string& text)>;
-
-constexpr const char* kCalibrationMark =
-    "site:";  // Starts the marks of photos that only calibrated.
 
 struct CohortEye {
   std::size_t row = 0;

@@ -28,6 +28,6 @@ addEventListener("drop", async (event) => {
   document.body.classList.remove("dragging");
   const files = await filesIn(event.dataTransfer);
   if (files.length === 0) return;
-  if (onChildView()) openVisits(files[0].file);
+  if (onChildView()) openVisits(files.map(({ file }) => file));
   else addPhotos(files);
 });

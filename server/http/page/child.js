@@ -17,6 +17,7 @@ const HEADINGS = {
   treatment_start: "Treatment since",
 };
 const OF_CHILD = ["patient_id", "sex", "population", "myopic_mother", "myopic_father"];
+const MOST_FILES = 90;
 const OPTIONS = ["population", "date_order", "male_code", "acuity", "allow_extrapolation"];
 
 const $ = (selector) => document.querySelector(selector);
@@ -72,13 +73,13 @@ function grid() {
   return JSON.stringify([[...above, ...columns], ...typedVisits().map((cells) => [...above.map((name) => form[name].value), ...cells])]);
 }
 
-function show({ html = "", problem = "", unread = "" }) {
+function show({ html = "", problem = "", unread = "", notes = [] }) {
   // The server's sentences name command-line options, which are under Options here.
   const words = problem.replace(/(with|Give) --(date-order dmy or mdy|male-code|acuity logmar, decimal or snellen)/g, "under Options");
   if (words !== problem) $("#child details").open = true;
-  const message = [words.replace(" Name one with --column NAME=HEADING.", ""), unread && `These columns were not read, and will not be saved: ${unread}.`];
+  const message = [words.replace(" Name one with --column NAME=HEADING.", ""), unread && `These columns were not read, and will not be saved: ${unread}.`, ...notes];
   $("#child-problem").textContent = message.filter(Boolean).join("\n");
-  $("#child-problem").hidden = !problem && !unread;
+  $("#child-problem").hidden = !problem && !unread && notes.length === 0;
   $("#sheet").innerHTML = html;
   $("#print-sheet").disabled = !html;
 }
@@ -100,10 +101,15 @@ async function send(source) {
   return answer.rows || answer.children ? answer : null;
 }
 
-export async function openVisits(table) {
-  const answer = await send({ table });
+// One table, as a file or as text, or any DICOM measurements.
+export async function openVisits(sources) {
+  if (sources.length > MOST_FILES) {
+    show({ problem: `The page takes ${MOST_FILES} files at a time. \`oculax child\` takes more.` });
+    return;
+  }
+  const answer = await send(Object.fromEntries(sources.map((source, i) => [`table${i || ""}`, source])));
   if (!answer) return;
-  clinicTable = answer.children ? table : null;
+  clinicTable = answer.children ? sources : null;
   showClinic(answer.children ?? [], (child) => {
     fill(answer.headings, child.rows);
     changed();
@@ -126,7 +132,7 @@ body.onpaste = (event) => {
   if (!/[\t\n]/.test(text)) return;
   event.preventDefault();
   if (/\b(age|dob|birth)/i.test(text)) {
-    openVisits(text);
+    openVisits([text]);
     return;
   }
   const { cellIndex, parentElement } = event.target.closest("td");
@@ -150,7 +156,7 @@ form.onsubmit = (event) => {
   if (typedVisits().length === 0) show({ problem: "Type or paste a visit first." });
   else send({ grid: grid() });
 };
-onChosen("#open-visits", "#visits-file", ([{ file }]) => openVisits(file));
+onChosen("#open-visits", "#visits-file", (files) => openVisits(files.map(({ file }) => file)));
 $("#add-visit").onclick = () => inputsOf(addRow())[0].focus();
 $("#save-visits").onclick = async () => {
   const answer = await send({ grid: grid() });

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "records/biometry.h"
+
+namespace oculax {
+
+// Gathers DICOM measurements into the table of visits that a clinic would have typed, so that they
+// are merged and checked as any visits are.
+class DicomVisits {
+ public:
+  // A refusal names the file. A second copy of an object is ignored.
+  void Add(std::string_view bytes, std::string_view name);
+
+  // A row for each object, by patient and date.
+  std::string Csv() const;
+  // What was left out, and why.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  std::map<std::string, Biometry> by_instance_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace oculax

@@ -1,0 +1,26 @@
+#include "service/ledger/measurements.h"
+
+#include "preprocessing/dicom/file.h"
+#include "records/dicom/measurements.h"
+
+namespace oculax {
+
+bool IsListedElsewhere(const Origin& origin, std::string_view listed_id) {
+  return !listed_id.empty() && listed_id != origin.patient_id &&
+         listed_id.find('%') == std::string_view::npos;
+}
+
+std::optional<Code> RecordMeasurement(Ledger& ledger, std::string_view bytes,
+                                      const std::string& study, std::string_view listed_id) try {
+  const Biometry biometry = ReadBiometry(dicom::File(bytes));
+  if (IsListedElsewhere(biometry.origin, listed_id))
+    throw Error(Code::kInvalidInput, "The PACS lists it under another patient.");
+  ledger.Add(biometry, study);
+  return std::nullopt;
+} catch (const Error& error) {
+  if (!IsRefusal(error.code())) throw;
+  ledger.AddUnusable(bytes, study);
+  return error.code();
+}
+
+}  // namespace oculax

@@ -76,6 +76,7 @@ def compare(name: str, jpegs: Iterator[bytes], *options: str) -> None:
 
 
 def main() -> None:
+    os.environ["TCP_NODELAY"] = "1"  # Or Orthanc makes the peer wait 40 ms for each object.
     print(processor())
     print_heading("studies", "client", "s", "a second", "ratio", "Orthanc's CPU s", "MB", "pairs")
     real = sorted(Path(sys.argv[1]).glob("*OD.jpg"))[:100]

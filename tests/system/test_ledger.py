@@ -174,7 +174,8 @@ def test_the_manuals_five_commands(hospital, trained, protocol, tmp_path, monkey
     (found,) = run_json(*report)
     assert found["fitted_photos"] + watched["pairs"] == 300
     assert 20 < watched["pairs"] < 150, "only patients whom the model never saw count"
-    assert watched["error_mm"] < 0.6 * np.abs(truths - truths.mean()).mean()
+    # They are training's test patients, there as copies and here as the camera's own files.
+    assert watched["error_mm"] == pytest.approx(watched["validated_error_mm"], abs=0.05)
 
 
 def test_the_alerts_fire_on_a_drifting_camera_alone(tmp_path):

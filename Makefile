@@ -9,7 +9,14 @@ SAMPLE := $(CURDIR)/.env/sample
 # A folder of its own, since it brings its own libraries.
 PREFIX ?= $(HOME)/.local/oculax
 HTTP ?= 127.0.0.1:8080
-PACKAGE = oculax-$(shell build/bin/oculax --version)-$(PRESET)-linux-x86_64.tar.zst
+PACKAGE = oculax-$(shell build/bin/oculax --version)-$(if $(SERVING),serving,$(PRESET))-linux-x86_64.tar.zst
+# What serving needs, without the trainers.
+SERVING_TARGETS := --target starter
+TARGETS = $(if $(SERVING),$(SERVING_TARGETS))
+COMPONENT = $(if $(SERVING),--component serving)
+ifeq ($(CUDA)$(SERVING),11)
+$(error SERVING=1 leaves out LibTorch, which CUDA=1 needs)
+endif
 # A LibTorch source file takes about 2 GB to compile.
 JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 2500000); print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo)
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cc' '*.h' '*.cu' '*.cuh')
@@ -25,10 +32,12 @@ export CCACHE_BASEDIR := $(CURDIR)
 build: $(TOOLS)/.ready
 	@echo $(PRESET) | cmp -s - build/.preset || { rm -rf build; mkdir build; echo $(PRESET) > build/.preset; }
 	$(TOOLS)/bin/cmake --preset $(PRESET) --log-level=WARNING
-	$(TOOLS)/bin/cmake --build build -j $(JOBS)
+	$(TOOLS)/bin/cmake --build build -j $(JOBS) $(TARGETS)
 
 include cuda.mk
 include sanitizers.mk
+
+demo serve: TARGETS = $(SERVING_TARGETS)
 
 demo: build $(SAMPLE)/.ready
 	@scripts/demo.sh
@@ -55,18 +64,19 @@ lint: build $(PYTHON)/.ready
 bench: build $(PEERS)/.ready
 	@test -n "$(PHOTOS)" || { echo "Name a folder of 5 MP fundus JPEGs: make bench PHOTOS=DIR" >&2; exit 2; }
 	$(PEERS)/bin/python bench/fundus.py "$(PHOTOS)"
+	ONEDNN_MAX_CPU_ISA=AVX2 $(PEERS)/bin/python bench/fundus.py "$(PHOTOS)" --only answers
 	$(PEERS)/bin/python bench/myopia.py
 	$(PEERS)/bin/python bench/children.py
 	$(PEERS)/bin/python bench/archive.py "$(PHOTOS)"
 	$(PEERS)/bin/python bench/interfaces.py "$(PHOTOS)"
 
 install: build
-	$(TOOLS)/bin/cmake --install build --prefix "$(PREFIX)" > build/install.log
+	$(TOOLS)/bin/cmake --install build $(COMPONENT) --prefix "$(PREFIX)" > build/install.log
 	@echo "Installed $(PREFIX)/bin/oculax"
 
 package: build
 	rm -rf build/package
-	$(TOOLS)/bin/cmake --install build --prefix build/package/oculax > build/install.log
+	$(TOOLS)/bin/cmake --install build $(COMPONENT) --prefix build/package/oculax > build/install.log
 	cd build/package && $(TOOLS)/bin/cmake -E tar cf $(PACKAGE) --zstd oculax && rm -rf oculax
 	@echo "Wrote build/package/$(PACKAGE)"
 

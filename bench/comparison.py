@@ -10,14 +10,17 @@ from pathlib import Path
 Contender = Callable[[], float]
 
 
-def timed(call: Callable[[int], object], seconds: float = 1, warm_up: bool = True) -> Contender:
-    """`call` gets rising numbers, by which it rotates its inputs."""
+def timed(
+    call: Callable[[int], object], seconds: float = 1, warm_up: bool = True, idle: float = 0
+) -> Contender:
+    """`call` gets rising numbers, by which it rotates its inputs. It rests `idle` before each."""
 
     def contender() -> float:
         if warm_up:
             call(0)
         times: list[float] = []
-        while not times or sum(times) < seconds:
+        while not times or sum(times) + idle * len(times) < seconds:
+            time.sleep(idle)
             start = time.perf_counter()
             call(len(times) + 1)
             times.append(time.perf_counter() - start)

@@ -3,9 +3,12 @@
 import argparse
 import contextlib
 import io
+import os
 import statistics
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +25,16 @@ from comparison import (
 )
 from harness import OCULAX, ROOT, Server, run, run_json, serve, wire
 from PIL import Image
+from pillow_input import prepare
 
 FOLDER = ROOT / "build/bench"
 FP32 = ["ONNX Runtime fp32", "OpenVINO fp32"]
 INT8 = ["ONNX Runtime int8", "OpenVINO int8"]
+# This variable holds OpenVINO to AVX2. ONNX Runtime has no such setting, and so drops out.
+ISA = ["--max-isa=avx2"] if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2" else []
+if ISA:
+    del FP32[0], INT8[0]
+IDLE_SECONDS = 0.3
 
 
 def bench(photos: Path, *options: object, seconds: float = 1) -> Any:
@@ -36,8 +45,19 @@ def ours(photos: Path, *options: object, seconds: float = 1) -> Contender:
     return lambda: float(bench(photos, *options, seconds=seconds)["median_ms"])
 
 
-def pipeline(network: peers.Network, photos: list[bytes], reduced: bool = False) -> Contender:
-    return timed(lambda i: network(peers.prepare(photos[i % len(photos)], reduced)))
+def pipeline(
+    network: peers.Network, photos: list[bytes], reduced: bool = False, idle: float = 0
+) -> Contender:
+    def answer(i: int) -> object:
+        return network(prepare(photos[i % len(photos)], reduced))
+
+    return timed(answer, seconds=3 if idle else 1, idle=idle)
+
+
+def load_peer(name: str, cores: int = peers.CORES) -> peers.Network:
+    runtime = peers.open_vino if name.startswith("OpenVINO") else peers.onnx_runtime
+    files = {"ONNX Runtime int8": "int8.onnx", "OpenVINO int8": "int8.xml"}
+    return runtime(FOLDER / files.get(name, "fp32.onnx"), cores)
 
 
 def load_peers(images: list[Any]) -> tuple[Any, dict[str, peers.Network]]:
@@ -46,12 +66,12 @@ def load_peers(images: list[Any]) -> tuple[Any, dict[str, peers.Network]]:
     if not (FOLDER / "int8.xml").exists():
         with contextlib.redirect_stdout(sys.stderr):
             peers.convert(network, images[:16], FOLDER)
-    return network, {
-        FP32[0]: peers.onnx_runtime(FOLDER / "fp32.onnx"),
-        FP32[1]: peers.open_vino(FOLDER / "fp32.onnx"),
-        INT8[0]: peers.onnx_runtime(FOLDER / "int8.onnx"),
-        INT8[1]: peers.open_vino(FOLDER / "int8.xml"),
-    }
+    return network, {name: load_peer(name) for name in FP32 + INT8}
+
+
+def compare_precisions(work: str, times: dict[str, float], rivals: list[str]) -> None:
+    print_comparison(work, times, "auto", rivals)
+    print_comparison("the same, uncompressed", times, "uncompressed", rivals)
 
 
 def time_networks(
@@ -63,27 +83,77 @@ def time_networks(
         return timed(lambda i: network(images[i % len(images)]))
 
     contenders = {name: alone(network) for name, network in networks.items()}
-    contenders["full"] = ours(folder, "--work=network", "--precision=full")
-    contenders["auto"] = ours(folder, "--work=network")
+    for precision in ("full", "uncompressed", "auto"):
+        contenders[precision] = ours(folder, "--work=network", f"--precision={precision}", *ISA)
     times = race(contenders, rounds)
     print_comparison("network, fp32", times, "full", FP32)
-    print_comparison("network, reduced precision", times, "auto", INT8)
+    compare_precisions("network, int8", times, INT8)
     return min(INT8, key=lambda name: times[name])
 
 
+def side_by_side(name: str, photos: list[bytes]) -> Contender:
+    """Milliseconds a photo, with a copy of the network on each core, which is its best rate."""
+    copies = [load_peer(name, cores=1) for _ in range(peers.CORES)]
+
+    def work(network: peers.Network) -> None:
+        for photo in photos:
+            network(prepare(photo, reduced=True))
+
+    def contender() -> float:
+        start = time.perf_counter()
+        with ThreadPoolExecutor(len(copies)) as pool:
+            list(pool.map(work, copies))
+        return 1000 * (time.perf_counter() - start) / (len(copies) * len(photos))
+
+    return contender
+
+
 def time_answers(
-    folder: Path, server: Server, contenders: dict[str, Contender], rounds: int
+    folder: Path, photos: list[bytes], networks: dict[str, peers.Network], rounds: int
 ) -> None:
-    usual = list(contenders)
-    with serve("--engine=torchscript") as plain:
-        contenders |= {
-            "ours": ours(folder, "--server", server.address),
-            "plain": ours(folder, "--server", plain.address),
-        }
-        times = race(contenders, rounds)
-    for peer in usual:
-        print_comparison("photo to answer over gRPC", times, "ours", [peer])
-    print_comparison("the same with `--engine torchscript`", times, "plain", usual[-1:])
+    with serve(*ISA) as auto, serve("--precision=uncompressed", *ISA) as uncompressed:
+        servers = {"auto": auto.address, "uncompressed": uncompressed.address}
+        for work, idle in (("back to back", 0.0), ("after idle", IDLE_SECONDS)):
+            contenders = {name: pipeline(networks[name], photos, True, idle) for name in INT8}
+            for name, address in servers.items():
+                options = ("--server", address, "--idle-ms", round(1000 * idle))
+                contenders[name] = ours(folder, *options, seconds=3 if idle else 1)
+            compare_precisions(f"photo to answer, {work}", race(contenders, rounds), INT8)
+
+        def share(address: str) -> Contender:
+            options = ("--server", address, "--clients=8")
+            return lambda: 1000 / float(bench(folder, *options, seconds=2)["per_second"])
+
+        contenders = {name: side_by_side(name, photos) for name in INT8}
+        contenders |= {name: share(address) for name, address in servers.items()}
+        compare_precisions("a photo's share, with 8 clients", race(contenders, rounds), INT8)
+
+
+def time_plain(folder: Path, photos: list[bytes], network: Any, fp32: Any, rounds: int) -> None:
+    """Pipelines as they are first written, with the photo decoded whole."""
+    contenders = {
+        FP32[0]: pipeline(fp32, photos),
+        "PyTorch eager": pipeline(peers.eager(network), photos),
+        "ours": ours(folder),
+    }
+    print_comparison(
+        "photo to answer, untuned peers",
+        race(contenders, rounds),
+        "ours",
+        FP32[:1] + ["PyTorch eager"],
+    )
+
+
+def time_commands(photo: Path, rounds: int) -> None:
+    def command(*words: object) -> Contender:
+        line = [str(word) for word in words]
+        return timed(lambda _: subprocess.run(line, check=True, capture_output=True))
+
+    predict = (OCULAX, "predict", photo, "--age=60", "--sex=F", "--precision")
+    script = (sys.executable, ROOT / "bench/predict_peer.py", FOLDER / "int8.onnx", photo)
+    contenders = {name: command(*predict, name) for name in ("auto", "uncompressed")}
+    contenders[INT8[0]] = command(*script)
+    compare_precisions("one command", race(contenders, rounds), INT8[:1])
 
 
 def time_heatmaps(
@@ -91,18 +161,16 @@ def time_heatmaps(
 ) -> None:
     def captum(batch: int | None) -> Contender:
         explain = peers.captum(network, batch)
-        return timed(lambda i: explain(peers.prepare(photos[i])), seconds=0, warm_up=False)
+        return timed(lambda i: explain(prepare(photos[i])), seconds=0, warm_up=False)
 
     heatmap = ("--server", server.address, "--work=heatmap")
     tuned = {f"Captum in batches of {batch}": captum(batch) for batch in (1, 2)}
     contenders = {
-        "50": ours(folder, *heatmap, "--steps=50"),
-        "default": ours(folder, *heatmap),
-        "Captum's default": captum(None),
+        "auto": ours(folder, *heatmap, "--steps=50"),
+        "uncompressed": ours(folder, "--work=heatmap", "--steps=50", "--precision=uncompressed"),
     }
     times = race(contenders | tuned, rounds)
-    print_comparison("heatmap, 50 steps, with its overlay", times, "50", list(tuned))
-    print_comparison("heatmap, default settings", times, "default", ["Captum's default"])
+    compare_precisions("heatmap, 50 steps, with its overlay", times, list(tuned))
 
 
 def time_formats(server: Server, photos: list[bytes], peer: str, network: peers.Network) -> None:
@@ -160,9 +228,7 @@ def time_load(folder: Path, server: Server, photo: Path) -> None:
     ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL):
         report("1, while heatmaps run back to back", 1)
-    start_up = timed(lambda _: run("predict", photo, "--age=60", "--sex=F"), seconds=3)()
-    print(f"\nFrom starting `oculax predict` to its answer: {milliseconds(start_up)}.")
-    print(f"The server's peak resident memory: {server.memory_mb('VmHWM'):.0f} MB.")
+    print(f"\nThe server's peak resident memory: {server.memory_mb('VmHWM'):.0f} MB.")
 
 
 def main() -> None:
@@ -175,9 +241,9 @@ def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     paths = sorted(folder.glob("*.jpg"))
     photos = [path.read_bytes() for path in paths]
-    images = [peers.prepare(photo) for photo in photos]
+    images = [prepare(photo) for photo in photos]
     network, networks = load_peers(images)
-    with serve() as server:
+    with serve(*ISA) as server:
         engine = server.stub("Models").List(wire("models_pb2").ListModelsRequest()).models[0].engine
         size = statistics.mean(map(len, photos)) / 1e6
         print(f"{processor()}, {peers.CORES} cores; engine {engine}.")
@@ -185,12 +251,10 @@ def main() -> None:
         print_heading("work", "oculax", "peers", "ratio")
         int8 = time_networks(folder, images, networks, rounds)
         if only in (None, "answers"):
-            usual = {
-                f"Pillow + {FP32[0]}": pipeline(networks[FP32[0]], photos),
-                f"Pillow at quarter scale + {int8}": pipeline(networks[int8], photos, reduced=True),
-                "Pillow + PyTorch eager": pipeline(peers.eager(network), photos),
-            }
-            time_answers(folder, server, usual, rounds)
+            time_answers(folder, photos, networks, rounds)
+        if only in (None, "answers") and not ISA:
+            time_plain(folder, photos, network, networks[FP32[0]], rounds)
+            time_commands(paths[0], rounds)
         if only in (None, "formats"):
             time_formats(server, photos, f"Pillow, reducing JPEGs, + {int8}", networks[int8])
         if only in (None, "heatmaps"):

@@ -1,6 +1,5 @@
 """What a user would otherwise run: Pillow, then PyTorch, ONNX Runtime or OpenVINO; and Captum."""
 
-import io
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -13,24 +12,11 @@ import openvino
 import torch
 from captum.attr import IntegratedGradients
 from onnxruntime import quantization
-from PIL import Image
 from torch_model import Regressor
 
 CORES = len(os.sched_getaffinity(0))
 COVARIATES: Any = np.zeros((1, 2), np.float32)
 Network = Callable[[Any], object]
-
-
-def prepare(photo: bytes, reduced: bool = False) -> Any:
-    """A fixed centre crop: the peers are spared finding the field and screening the photo."""
-    image = Image.open(io.BytesIO(photo))
-    if reduced:
-        image.draft("RGB", (420, 420))
-    side = min(image.size)
-    left, top = (image.width - side) // 2, (image.height - side) // 2
-    box = (left, top, left + side, top + side)
-    pixels = np.asarray(image.resize((300, 300), Image.Resampling.BILINEAR, box, reducing_gap=2))
-    return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32) / 127.5 - 1
 
 
 def load(weights: Path) -> Any:
@@ -86,16 +72,18 @@ def convert(network: Any, samples: list[Any], folder: Path) -> None:
     )
 
 
-def onnx_runtime(path: Path) -> Network:
+def onnx_runtime(path: Path, cores: int = CORES) -> Network:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = CORES
+    options.intra_op_num_threads = cores
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     return lambda image: session.run(None, {"image": image, "covariates": COVARIATES})
 
 
-def open_vino(path: Path) -> Network:
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": CORES}
+def open_vino(path: Path, cores: int = CORES) -> Network:
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": cores}
+    if cores < CORES:
+        settings["ENABLE_CPU_PINNING"] = False  # Or every copy would take the first core.
     if path.stem == "fp32":
         settings["INFERENCE_PRECISION_HINT"] = "f32"  # It would take bf16 where it can.
     request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()

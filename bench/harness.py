@@ -24,15 +24,15 @@ OCULAX = Path(os.environ.get("OCULAX_PROGRAM", ROOT / "build/bin/oculax"))
 STARTER = ROOT / "build/share/oculax/starter-fundus.pt"
 
 
-def run(*arguments: object, expect: int = 0) -> subprocess.CompletedProcess[str]:
+def run(*arguments: object, expect: int | None = 0) -> subprocess.CompletedProcess[str]:
     command = [str(argument) for argument in (OCULAX, *arguments)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode != expect:
+    if expect not in (None, result.returncode):
         raise AssertionError(f"exit {result.returncode}:\n{result.stdout[-2000:]}{result.stderr}")
     return result
 
 
-def run_json(*arguments: object, expect: int = 0) -> list[Any]:
+def run_json(*arguments: object, expect: int | None = 0) -> list[Any]:
     lines = run(*arguments, "--json", expect=expect).stdout.splitlines()
     return [json.loads(line) for line in lines]
 

@@ -1,15 +1,21 @@
-add_executable(oculax
-  archive/cohort_run.cc archive/dicom_folder.cc archive/sweeps.cc batch/children_batch.cc
-  batch/children_run.cc batch/estimate_printer.cc batch/photo_files.cc batch/photo_list.cc
-  batch/photo_search.cc batch/resumable_output.cc commands/backfill.cc commands/bench.cc
-  commands/calibrate.cc commands/child.cc commands/cohort.cc commands/elongation.cc
-  commands/ledger.cc commands/load.cc commands/model.cc commands/predict.cc commands/risk.cc
-  commands/serve.cc commands/spool.cc commands/train_fundus.cc commands/train_screen.cc
-  commands/train_starter.cc commands/train_tabular.cc commands/validate.cc load/load_driver.cc
-  load/recorded_answers.cc main.cc options/archive_options.cc options/cli11.cc options/connection.cc
-  options/dicom_options.cc options/entry_options.cc options/options.cc options/settings.cc
-  output/outputs.cc output/progress.cc output/tally.cc output/text_table.cc study.cc
-  tabular_check.cc)
-target_compile_definitions(oculax PRIVATE CLI11_COMPILE)
-target_link_libraries(oculax PRIVATE
-  oculax_server oculax_training CLI11::CLI11 indicators::indicators tomlplusplus::tomlplusplus)
+oculax_library(oculax_cli
+  SOURCES archive/cohort_run.cc archive/dicom_folder.cc archive/sweeps.cc batch/children_batch.cc
+          batch/children_run.cc batch/estimate_printer.cc batch/photo_files.cc batch/photo_list.cc
+          batch/photo_search.cc batch/resumable_output.cc commands/backfill.cc commands/bench.cc
+          commands/child.cc commands/cohort.cc commands/elongation.cc commands/ledger.cc
+          commands/load.cc commands/model.cc commands/predict.cc commands/risk.cc commands/serve.cc
+          commands/spool.cc load/load_driver.cc load/recorded_answers.cc options/archive_options.cc
+          options/cli11.cc options/connection.cc options/dicom_options.cc options/entry_options.cc
+          options/options.cc options/settings.cc output/outputs.cc output/progress.cc
+          output/tally.cc output/text_table.cc program.cc
+  PUBLIC oculax_server CLI11::CLI11
+  PRIVATE indicators::indicators tomlplusplus::tomlplusplus)
+target_compile_definitions(oculax_cli PUBLIC CLI11_COMPILE)
+
+add_executable(oculax main.cc)
+target_link_libraries(oculax PRIVATE oculax_cli)
+
+add_executable(oculax-train
+  train/calibrate.cc train/main.cc train/study.cc train/tabular_check.cc train/train_fundus.cc
+  train/train_screen.cc train/train_starter.cc train/train_tabular.cc train/validate.cc)
+target_link_libraries(oculax-train PRIVATE oculax_cli oculax_training)

@@ -3,7 +3,8 @@
 cmake_policy(VERSION 3.25)
 set(root $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
 file(GLOB ours ${root}/lib/liboculax*.so)
-foreach(binary IN LISTS ours ITEMS ${root}/bin/oculax)
+cmake_path(GET BUILT_PROGRAM FILENAME program)
+foreach(binary IN LISTS ours ITEMS ${root}/bin/${program})
   file(RPATH_SET FILE ${binary} NEW_RPATH "$ORIGIN/../lib")
 endforeach()
 
@@ -16,6 +17,10 @@ file(GLOB opened_later
   ${ENVIRONMENT_LIBRARIES}/libcudnn*.so.? ${ENVIRONMENT_LIBRARIES}/libnvrtc*.so.*
   ${ENVIRONMENT_LIBRARIES}/libcublas*.so.* ${ENVIRONMENT_LIBRARIES}/libcudart.so.*
   ${ENVIRONMENT_LIBRARIES}/libnvjpeg.so.* ${ENVIRONMENT_LIBRARIES}/libcaffe2_nvrtc.so)
+if(PART STREQUAL serving)
+  set(opened_later "")
+endif()
+set(needed "")
 
 execute_process(COMMAND ldd ${BUILT_PROGRAM} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "/[^ ]+\\.so[^ ]*" loaded "${listing}")
@@ -34,6 +39,10 @@ foreach(path IN LISTS names)
   cmake_path(GET path FILENAME name)
   cmake_path(GET library FILENAME real_name)
   file(COPY_FILE ${library} ${root}/lib/${real_name} ONLY_IF_DIFFERENT)
+  # Debugging symbols are a quarter of a serving-only install.
+  if(CMAKE_INSTALL_COMPONENT STREQUAL serving)
+    execute_process(COMMAND ${STRIP} --strip-unneeded ${root}/lib/${real_name} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
   if(NOT name STREQUAL real_name)
     file(CREATE_LINK ${real_name} ${root}/lib/${name} SYMBOLIC)
   endif()

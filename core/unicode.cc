@@ -19,6 +19,12 @@ std::string_view AsUtf8(std::string_view bytes, std::string& storage) {
       .toUTF8String(storage);
 }
 
+std::string ToUtf8(std::string_view bytes, const char* encoding) {
+  std::string text;
+  return icu::UnicodeString(bytes.begin(), static_cast<std::int32_t>(bytes.size()), encoding)
+      .toUTF8String(text);
+}
+
 std::string Composed(std::string_view text) {
   std::string composed;
   icu::StringByteSink sink(&composed);

@@ -9,6 +9,9 @@ namespace oculax {
 // UTF-8 if it is valid as that, or else Windows-1252. The result points into `bytes` or `storage`.
 std::string_view AsUtf8(std::string_view bytes, std::string& storage);
 
+// From an encoding that ICU knows by this name.
+std::string ToUtf8(std::string_view bytes, const char* encoding);
+
 // Unicode's form C, in which one letter has one spelling.
 std::string Composed(std::string_view text);
 

@@ -21,6 +21,9 @@ class ZipArchive {
   // The entry's content, checked against its CRC, or nothing if there is no such entry.
   std::optional<std::string> Read(const std::string& name, std::size_t max_bytes) const;
 
+  // A copy in which the entries within `folder` are deflated, and the others stored plainly.
+  std::string Deflating(std::string_view folder, std::size_t max_bytes) const;
+
  private:
   std::unique_ptr<void, void (*)(void*)> reader_;
 };

@@ -1,4 +1,5 @@
 # docker build -f docker/Dockerfile --target cpu  -t oculax .
+# docker build -f docker/Dockerfile --target serving -t oculax:serving .
 # docker build -f docker/Dockerfile --target cuda -t oculax:cuda .
 
 # Any Debian or Ubuntu with a conda client. The program is linked against the sysroot that
@@ -14,6 +15,9 @@ COPY . .
 
 FROM source AS build-cpu
 RUN make install PREFIX=/opt/oculax
+
+FROM source AS build-serving
+RUN make install PREFIX=/opt/oculax SERVING=1
 
 FROM source AS build-cuda
 RUN make install PREFIX=/opt/oculax CUDA=1
@@ -35,6 +39,9 @@ CMD ["serve"]
 FROM runtime AS cuda
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 COPY --from=build-cuda /opt/oculax /opt/oculax
+
+FROM runtime AS serving
+COPY --from=build-serving /opt/oculax /opt/oculax
 
 FROM runtime AS cpu
 COPY --from=build-cpu /opt/oculax /opt/oculax

@@ -1,16 +1,18 @@
 oculax_library(oculax_network SHARED
   SOURCES network/backbone.cc network/card.cc network/graph.cc network/head.cc
           network/head_json.cc network/head_script.cc network/length_distribution.cc
-          network/model_file.cc network/resnet.cc network/weights.cc network/xception.cc
+          network/model_file.cc network/narrowing.cc network/resnet.cc network/weights.cc network/xception.cc
           engines/engine.cc engines/lowering.cc screen/screen_network.cc
   PUBLIC oculax_core)
-set_source_files_properties(network/backbone.cc engines/engine.cc engines/lowering.cc
+set_source_files_properties(network/backbone.cc network/weights.cc engines/engine.cc engines/lowering.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
-# All LibTorch code, behind headers that show none of its types.
+# All LibTorch code, behind headers that show none of its types. Only the trainers link it.
 oculax_library(oculax_torch SHARED
   SOURCES engines/torchscript/aten_engine.cc engines/torchscript/device.cc
-          engines/torchscript/op_table.cc engines/torchscript/torchscript.cc
+          engines/torchscript/library.cc engines/torchscript/op_table.cc
+          engines/torchscript/torchscript.cc pruning/distillation.cc pruning/pruner.cc
+          pruning/ranking.cc pruning/readers.cc pruning/views.cc
   PUBLIC oculax_network
   PRIVATE libtorch)
 
@@ -23,9 +25,11 @@ target_compile_options(oculax_cpu PRIVATE -O3)
 add_subdirectory(engines/cuda)
 
 oculax_library(oculax_models
-  SOURCES attribution/integrated_gradients.cc engines/failover_engine.cc engines/known_answer.cc
-          export.cc fundus_model.cc screen/built_in_screen.cc screen/learned_screen.cc shortcuts.cc
-  PUBLIC oculax_cpu oculax_cuda oculax_preprocessing oculax_torch)
+  SOURCES attribution/heat.cc attribution/integrated_gradients.cc compression.cc
+          engines/failover_engine.cc engines/known_answer.cc engines/on_demand.cc export.cc
+          fundus_model.cc screen/built_in_screen.cc screen/learned_screen.cc shortcuts.cc
+  PUBLIC oculax_cpu oculax_cuda oculax_preprocessing
+  PRIVATE opencv_core opencv_imgproc ${CMAKE_DL_LIBS})
 set(screen_weights ${CMAKE_CURRENT_SOURCE_DIR}/screen/weights.safetensors)
 set_source_files_properties(screen/built_in_screen.cc PROPERTIES
   COMPILE_DEFINITIONS OCULAX_SCREEN_WEIGHTS="${screen_weights}" OBJECT_DEPENDS ${screen_weights})

@@ -2,10 +2,10 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "models/compression.h"
 #include "models/engines/known_answer.h"
 #include "models/engines/torchscript/torch_engines.h"
 #include "models/network/head_weights.h"
-#include "models/shortcuts.h"
 
 namespace oculax {
 namespace {
@@ -22,24 +22,54 @@ void KeepValidationIfOwn(Card& card, const Weights& weights) {
   card.validation.reset();
 }
 
+std::vector<float> ReferenceAnswer(const Regressor& regressor) {
+  return KnownAnswer(*Torch().make_reference_engine(regressor.card, regressor.weights),
+                     regressor.card);
+}
+
+// Measures them, or keeps the card's figures if they are of this very model. Returns the compressed
+// network to store, if any.
+std::string SettleShortcuts(Regressor& model, const std::vector<std::filesystem::path>& photos,
+                            std::string compressed) {
+  Card& card = model.card;
+  const std::string fingerprint = ModelFingerprint(card, model.weights);
+  const auto with_compressed = [&] { return Sha256(fingerprint + compressed); };
+  if (!photos.empty()) {
+    std::vector<Probe> probes = ProbesOf(OnCpuEngine(model, Precision::kFull), photos);
+    card.shortcuts = MeasureShifts(OnCpuEngine(model, Precision::kReduced), probes);
+    card.shortcuts->fingerprint = fingerprint;
+    card.compression.reset();
+    if (std::optional<Compressed> found = Compress(model, std::move(probes), compressed)) {
+      compressed = std::move(found->safetensors);
+      card.compression.emplace(found->measured).shifts.fingerprint = with_compressed();
+    }
+  }
+  if (card.shortcuts && card.shortcuts->fingerprint != fingerprint) card.shortcuts.reset();
+  if (card.compression && card.compression->shifts.fingerprint != with_compressed())
+    card.compression.reset();
+  if (!card.compression) return "";
+  card.compression->known_answer = ReferenceAnswer(CompressedRegressor(card, compressed));
+  // The compressed head does not remember the average photo.
+  card.age_sex_mm = Head(card, model.weights).age_sex_mm();
+  return compressed;
+}
+
 }  // namespace
 
-ModelFile ExportModel(Card card, Weights weights,
-                      const std::vector<std::filesystem::path>& photos) {
+ModelFile ExportModel(Card given, Weights tensors, const std::vector<std::filesystem::path>& photos,
+                      std::string compressed) {
+  Regressor model{.card = std::move(given)};
+  auto& [card, weights] = model;
   card.graph = BackboneNamed(card.backbone).graph;
-  weights = SelectWeights(std::move(weights),
+  weights = SelectWeights(std::move(tensors),
                           ModelWeightShapes(card.graph, card.covariates.order.size()));
-  card.known_answer = KnownAnswer(*MakeReferenceEngine(card, weights), card);
+  card.known_answer = ReferenceAnswer(model);
   KeepValidationIfOwn(card, weights);
-  if (!photos.empty()) {
-    card.shortcuts = MeasureShortcuts(card, weights, photos);
-  } else if (card.shortcuts && card.shortcuts->fingerprint != ModelFingerprint(card, weights)) {
-    card.shortcuts.reset();
-  }
+  compressed = SettleShortcuts(model, photos, std::move(compressed));
   card.tensor_records.clear();
   for (const auto& [name, tensor] : weights)
     card.tensor_records.emplace(name, std::format("data/{}", card.tensor_records.size()));
-  ModelFile file(ScriptArchive(card, weights));
+  ModelFile file(Torch().script_archive(card, weights, compressed));
   // LibTorch does not promise the order of its entries.
   if (file.ReadWeights() != weights)
     throw Error(Code::kFailed, "LibTorch did not store the tensors in the order given.");
@@ -51,11 +81,13 @@ ModelFile WrapForeignModel(Card card, const std::string& archive) {
     throw Error(Code::kFailed, "A wrapped module's card must have the backbone \"{}\".",
                 kForeignBackbone);
   card.shortcuts.reset();
-  card.known_answer = KnownAnswer(*MakeTorchScriptEngine(archive, card, Device::kCpu), card);
+  card.compression.reset();
+  card.known_answer =
+      KnownAnswer(*Torch().make_torchscript_engine(archive, card, Device::kCpu), card);
   KeepValidationIfOwn(
       card,
       {{"known_answer", {.shape = {std::ssize(card.known_answer)}, .values = card.known_answer}}});
-  return ModelFile(ArchiveWithCard(archive, card));
+  return ModelFile(Torch().archive_with_card(archive, card));
 }
 
 }  // namespace oculax

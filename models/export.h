@@ -10,11 +10,13 @@ namespace oculax {
 
 // A model of one of our backbones. Tensors that it does not need, such as an ImageNet
 // classifier, are dropped.
-// With `photos`, it measures the shortcuts of models/shortcuts.h. Without, it keeps the card's
-// measurement only if that was made on this very model. So too its validation, unless the
+// With `photos`, it measures the shortcuts, and compresses the network. Without, it keeps the
+// card's measurement only if that was made on this very model. So too its validation, unless the
 // fingerprint there is empty, which vouches for this one.
-ModelFile ExportModel(Card card, Weights weights,
-                      const std::vector<std::filesystem::path>& photos = {});
+// `compressed` is an earlier compressed network, which is kept on the same terms.
+ModelFile ExportModel(Card given, Weights tensors,
+                      const std::vector<std::filesystem::path>& photos = {},
+                      std::string compressed = "");
 
 // Someone else's TorchScript regressor with a card. Runs its code once, to record its known answer.
 ModelFile WrapForeignModel(Card card, const std::string& archive);

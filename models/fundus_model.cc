@@ -5,12 +5,12 @@
 
 #include "core/log.h"
 #include "core/machine.h"
+#include "models/compression.h"
 #include "models/engines/cuda/cuda_engine.h"
 #include "models/engines/failover_engine.h"
 #include "models/engines/known_answer.h"
 #include "models/engines/torchscript/torch_engines.h"
 #include "models/screen/learned_screen.h"
-#include "models/shortcuts.h"
 
 namespace oculax {
 namespace {
@@ -20,11 +20,38 @@ std::unique_ptr<Engine> Checked(std::unique_ptr<Engine> engine, const Card& card
   return engine;
 }
 
-std::unique_ptr<Engine> OnCpu(const ModelFile& file, const Weights& weights,
+// The network that is to run, which may be the compressed one.
+class Source {
+ public:
+  Source(ModelFile file, const EngineOptions& options)
+      : file_(std::move(file)),
+        compressed_(!options.full_precision && !options.uncompressed &&
+                    AllowsCompression(file_.card())) {}
+
+  const ModelFile& file() const { return file_; }
+  bool compressed() const { return compressed_; }
+
+  Regressor Read() const {
+    if (compressed_) return CompressedRegressor(file_.card(), file_.ReadCompressed());
+    return {file_.card(), file_.ReadWeights()};
+  }
+
+  std::unique_ptr<Engine> TorchScriptEngine(const Regressor& read, Device device) const {
+    if (!compressed_) return Torch().make_torchscript_engine(file_.bytes(), read.card, device);
+    return Torch().make_torchscript_engine(Torch().script_archive(read.card, read.weights, ""),
+                                           read.card, device);
+  }
+
+ private:
+  ModelFile file_;
+  bool compressed_;
+};
+
+std::unique_ptr<Engine> OnCpu(const Source& source, const Regressor& read,
                               const EngineOptions& options) {
-  const Card& card = file.card();
+  const auto& [card, weights] = read;
   if (options.torchscript || card.IsForeign() || !CpuEngineRunsHere())
-    return Checked(MakeTorchScriptEngine(file.bytes(), card, Device::kCpu), card);
+    return Checked(source.TorchScriptEngine(read, Device::kCpu), card);
   try {
     if (!options.full_precision && AllowsReducedPrecision(card)) {
       return Checked(MakeCpuEngine(card, weights, Precision::kReduced, options.instruction_set),
@@ -41,16 +68,16 @@ bool WantsCudaEngine(const Card& card, const EngineOptions& options) {
   return options.cuda_engine && !options.torchscript && !card.IsForeign();
 }
 
-std::unique_ptr<Engine> OnCuda(const std::shared_ptr<const ModelFile>& file, const Weights& weights,
+std::unique_ptr<Engine> OnCuda(const std::shared_ptr<const Source>& source, const Regressor& read,
                                const EngineOptions& options) {
-  const auto on_cpu = [file, options] { return OnCpu(*file, file->ReadWeights(), options); };
-  const auto check = [file](Engine& engine) { RequireKnownAnswer(engine, file->card()); };
+  const auto on_cpu = [source, options] { return OnCpu(*source, source->Read(), options); };
+  const auto check = [card = read.card](Engine& engine) { RequireKnownAnswer(engine, card); };
   try {
-    const Card& card = file->card();
-    auto engine = WantsCudaEngine(card, options)
-                      ? MakeCudaEngine(card, weights)
-                      : MakeTorchScriptEngine(file->bytes(), card, Device::kCuda);
-    return WithFailover(Checked(std::move(engine), card), {.make_second = on_cpu, .check = check});
+    auto engine = WantsCudaEngine(read.card, options)
+                      ? MakeCudaEngine(read.card, read.weights)
+                      : source->TorchScriptEngine(read, Device::kCuda);
+    return WithFailover(Checked(std::move(engine), read.card),
+                        {.make_second = on_cpu, .check = check});
   } catch (const Error& error) {
     if (error.code() != Code::kDeviceFault || options.device == DeviceChoice::kCuda) throw;
     LogWarning("CUDA failed at the start, so the model runs on the CPU. {}", error.what());
@@ -114,14 +141,13 @@ std::vector<LengthEstimate> FundusModel::Estimate(
 }
 
 FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options) {
-  const auto shared = std::make_shared<const ModelFile>(std::move(file));
+  const auto source = std::make_shared<const Source>(std::move(file), options);
   const bool cuda = ChooseDevice(options.device) == Device::kCuda;
-  auto sha256 = std::async(std::launch::async, [&] { return Sha256(shared->bytes()); });
-  const Weights weights = shared->ReadWeights();
-  FundusModel model{
-      .card = shared->card(),
-      .head = Head(shared->card(), weights),
-      .engine = cuda ? OnCuda(shared, weights, options) : OnCpu(*shared, weights, options)};
+  auto sha256 = std::async(std::launch::async, [&] { return Sha256(source->file().bytes()); });
+  const Regressor read = source->Read();
+  FundusModel model{.card = read.card,
+                    .head = Head(read.card, read.weights),
+                    .engine = cuda ? OnCuda(source, read, options) : OnCpu(*source, read, options)};
   model.sha256 = sha256.get();
   model.card.input.reduced_decoding = !options.full_precision && AllowsReducedDecoding(model.card);
   const Engine::Traits traits = model.engine->traits();
@@ -129,8 +155,9 @@ FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options) {
       model.card.input.reduced_decoding) {
     model.jpeg_offload = MakeCudaJpegDecoder();
   }
-  LogInfo("Model {} ({}) runs on {} with the engine {}.", model.card.name,
-          model.sha256.substr(0, 12), DeviceName(traits.device), traits.name);
+  LogInfo("Model {} ({}) runs on {} with the engine {}{}.", model.card.name,
+          model.sha256.substr(0, 12), DeviceName(traits.device), traits.name,
+          source->compressed() ? ", compressed" : "");
   return model;
 }
 

@@ -46,6 +46,7 @@ struct FundusModel {
 struct EngineOptions {
   DeviceChoice device = DeviceChoice::kAuto;
   bool full_precision = false;  // Even if the card allows the shortcuts of models/shortcuts.h.
+  bool uncompressed = false;    // Takes the other shortcuts.
   bool torchscript = false;     // Even where a tuned engine could run the model.
   bool cuda_engine = false;     // On a GPU, the tuned engine and nvJPEG in place of TorchScript.
   InstructionSet instruction_set =

@@ -7,11 +7,10 @@ oculax_library(oculax_html
   PUBLIC oculax_core pugixml::pugixml)
 
 oculax_library(oculax_pictures
-  SOURCES dicom/capture.cc dicom/report.cc dicom/result_object.cc fundus/heat.cc
-          fundus/jpeg_writer.cc fundus/overlay.cc
-  PUBLIC oculax_preprocessing
-  PRIVATE DCMTK::dcmdata libjpeg-turbo::turbojpeg opencv_core opencv_imgcodecs opencv_imgproc)
-set_source_files_properties(fundus/heat.cc fundus/overlay.cc PROPERTIES COMPILE_OPTIONS -O3)
+  SOURCES dicom/capture.cc dicom/report.cc dicom/result_object.cc fundus/jpeg_writer.cc fundus/overlay.cc
+  PUBLIC oculax_models
+  PRIVATE DCMTK::dcmdata libjpeg-turbo::turbojpeg opencv_core PNG::PNG opencv_imgproc)
+set_source_files_properties(fundus/overlay.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # Drawn from the wire's messages, so that a remote server's replies read as local ones do.
 oculax_library(oculax_replies

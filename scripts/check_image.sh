@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the CPU image, starts it as its own user, and asks it for its health and an estimate.
+# Builds the CPU image, or with IMAGE=serving that one, starts it as its own user, and asks it for its health and an estimate.
 # It needs root, mmdebstrap, buildah and micromamba, but no daemon and no registry.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -25,7 +25,7 @@ buildah commit --quiet --rm "$base" localhost/oculax-base
 # The machine's compiler cache, since the image's own would be empty.
 cache=$(.env/cpu/bin/ccache --get-config cache_dir)
 mkdir -p "$cache"
-buildah build --file docker/Dockerfile --ignorefile docker/Dockerfile.dockerignore --target cpu \
+buildah build --file docker/Dockerfile --ignorefile docker/Dockerfile.dockerignore --target "${IMAGE:-cpu}" \
   --build-arg BUILD_IMAGE=localhost/oculax-base --build-arg RUN_IMAGE=localhost/oculax-base \
   --volume "$cache:/root/.cache/ccache" --tag localhost/oculax .
 

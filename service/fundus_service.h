@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "models/attribution/heat.h"
 #include "preprocessing/dicom/subject.h"
-#include "results/fundus/heat.h"
 #include "service/fundus/model_runner.h"
 #include "service/runtime/admission.h"
 

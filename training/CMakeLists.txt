@@ -2,9 +2,9 @@ target_sources(oculax_torch PRIVATE fit/learner.cc screen/screen_loss.cc)
 
 oculax_library(oculax_training
   SOURCES study_output.cc cohort/augment.cc cohort/camera_effects.cc cohort/cohort.cc
-          cohort/labelled_photos.cc cohort/papila.cc cohort/sampler.cc fit/checkpoint.cc
-          fit/downloads.cc fit/fitter.cc fit/initial_weights.cc fit/pytorch_file.cc fit/recipes.cc
-          fit/site_model.cc fit/trainer.cc myopia/elongation/elongation_check.cc
+          cohort/labelled_photos.cc cohort/sampler.cc fit/checkpoint.cc fit/downloads.cc
+          fit/fitter.cc fit/initial_weights.cc fit/pytorch_file.cc fit/recipes.cc fit/site_model.cc
+          fit/trainer.cc myopia/elongation/elongation_check.cc
           myopia/elongation/elongation_cohort.cc myopia/elongation/elongation_output.cc
           myopia/elongation/elongation_study.cc myopia/elongation/length_models.cc
           myopia/forecast/forecast_cohort.cc myopia/forecast/forecast_fit.cc
@@ -18,6 +18,6 @@ oculax_library(oculax_training
           screen/views.cc starter/lessons.cc starter/population_head.cc starter/recipe.cc
           starter/starter.cc starter/starter_scores.cc statistics/conformal.cc statistics/folds.cc
           statistics/linear_models.cc statistics/metrics.cc statistics/ridge.cc
-  PUBLIC oculax_models oculax_myopia oculax_html oculax_pictures
+  PUBLIC oculax_models oculax_myopia oculax_html oculax_pictures oculax_torch
   PRIVATE CURL::libcurl Eigen3::Eigen opencv_core opencv_imgcodecs opencv_imgproc
           ${SVM_LIBRARY} ${XGBOOST_LIBRARY})

@@ -73,7 +73,8 @@ class CohortRun {
           Code::kMissingInput, "No photo could be paired, so no table was written.{}",
           counts.lengths == 0
               ? " If the biometer sends no DICOM measurements, give its export as --lengths."
-              : "");
+              : " If the eyes should have lengths, check that the IDs are spelt alike, leading "
+                "zeros included.");
     }
     const fs::path folder = absolute(table_.path).lexically_normal().parent_path();
     Write(table_, CohortCsvHeading(), [&](const PutText& put) {
@@ -167,13 +168,21 @@ void CohortFromFolder(const fs::path& folder, const ArchiveCohortOptions& option
 
 void CohortFromPacs(const PacsOptions& pacs, const ArchiveCohortOptions& options) {
   const dicom::StudyRange lengths = pacs.Lengths(options.ledger.windows);
+  const dicom::StudyRange photos = pacs.Photos();
   Sweeps sweeps(pacs);
+  // The cohort becomes what this run finds, so other dates may not replace it unasked.
+  const std::string source =
+      std::format("{} {} {} {}", pacs.pacs.address, IsoDate(photos.from),
+                  pacs.to ? IsoDate(*pacs.to) : "", CsvLine(photos.modalities));
   CohortRun run(options,
                 {options.out / "cohort.csv", options.out / "conflicts.csv", options.out / "photos",
                  options.out},
-                pacs.pacs.address);
+                source);
   CohortBuilder& builder = run.builder();
   Ledger& ledger = builder.ledger();
+  // IDs under which the PACS lists objects that spell them otherwise, as if it dropped letters.
+  std::set<std::string> respelt_ids;
+  std::mutex mutex;
   const auto pull = [&](dicom::Link& link, const dicom::Match& study,
                         const dicom::StudyRange& range, const std::string& version, auto wanted,
                         auto add) {
@@ -181,10 +190,15 @@ void CohortFromPacs(const PacsOptions& pacs, const ArchiveCohortOptions& options
         ledger.StudyName(&range == &lengths ? "lengths" : "photos", study.place.study),
         study.patient_id};
     if (!builder.Begin(source.study, version)) return true;
+    bool respelt = false;
     const bool complete =
-        sweeps.Fetch(link, study, range.modalities, wanted,
-                     [&](std::string_view file) { (builder.*add)(file, source); });
-    if (complete) ledger.Finish(source.study, version);
+        sweeps.Fetch(link, study, range.modalities, wanted, [&](std::string_view file) {
+          respelt |= OriginOf(file).patient_id != study.patient_id;
+          (builder.*add)(file, source);
+        });
+    if (complete && !respelt) ledger.Finish(source.study, version);
+    const std::scoped_lock lock(mutex);
+    if (respelt) respelt_ids.insert(study.patient_id);
     return complete;
   };
   const std::size_t measured =
@@ -193,13 +207,12 @@ void CohortFromPacs(const PacsOptions& pacs, const ArchiveCohortOptions& options
                     &CohortBuilder::AddMeasurement);
       });
   builder.ForgetOthers(/*lengths_only=*/true);
-  const dicom::StudyRange photos = pacs.Photos();
+  const std::set<std::string> unsearchable = respelt_ids;
   std::atomic<std::size_t> unmeasured = 0;
   const std::size_t photographed =
       sweeps.Run(photos, "photos", [&](dicom::Link& link, const dicom::Match& study) {
-        // An ID outside ASCII may be spelt otherwise in the list than in the files.
-        const bool comparable = study.date && !study.patient_id.empty() &&
-                                study.patient_id.find('%') == std::string::npos;
+        const bool comparable =
+            study.date && !study.patient_id.empty() && !unsearchable.contains(study.patient_id);
         const std::optional<std::string> near =
             comparable ? ledger.LengthsNear(study.patient_id, *study.date) : VersionOf({});
         if (!near) ++unmeasured;

@@ -4,7 +4,8 @@
 
 namespace oculax {
 
-Sweeps::Sweeps(const PacsOptions& options) : sweep_(dicom::OpenPacs(options.pacs), options.sweep) {}
+Sweeps::Sweeps(const PacsOptions& options)
+    : sweep_(dicom::OpenPacs(options.pacs), options.sweep), moves_(!options.pacs.move_to.empty()) {}
 
 std::size_t Sweeps::Run(const dicom::StudyRange& range, const std::string& what,
                         const dicom::Sweep::Work& work) try {
@@ -43,8 +44,9 @@ void Sweeps::RequireComplete() const {
   }
   if (missed_.incomplete > 0) {
     throw Error(Code::kFailed,
-                "Studies that did not come whole: {}. {} Run this again to try them.",
-                missed_.incomplete, missed_.cause);
+                "Studies that did not come whole: {}. {} {}Run this again to try them.",
+                missed_.incomplete, missed_.cause,
+                moves_ ? "Does it know this AE title by the address of --move-to? " : "");
   }
 }
 

@@ -21,6 +21,7 @@ class Sweeps {
 
  private:
   dicom::Sweep sweep_;
+  bool moves_;
   dicom::SweepCounts missed_;
 };
 

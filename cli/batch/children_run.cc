@@ -38,7 +38,7 @@ Output Sheets(const ChildrenOptions& options) {
 }
 
 // A table's bytes, or the table that DICOM measurements make.
-std::string ReadVisits(const std::vector<std::filesystem::path>& inputs) {
+std::string ReadVisits(const std::vector<std::filesystem::path>& inputs, Tally& tally) {
   DicomVisits visits;
   for (const std::filesystem::path& input : inputs) {
     if (is_directory(input)) {
@@ -52,6 +52,7 @@ std::string ReadVisits(const std::vector<std::filesystem::path>& inputs) {
     visits.Add(bytes, input.string());
   }
   for (const std::string& note : visits.notes()) std::cerr << note << '\n';
+  if (visits.refused_any()) tally.Add(Tally(kExitRefused));
   return visits.Csv();
 }
 
@@ -164,20 +165,20 @@ void AnswerChildren(ChildrenOptions options, v1::AssessChildRequest::View view,
   inputs.insert(inputs.end(), {models.risk, models.elongation, models.forecast});
   RequireSafeOutputs({Answers(options), Sheets(options)}, inputs, options.overwrite);
   const Connection connection(options.server, models);
+  Tally tally;
   std::optional<ChildrenTable> table;
   if (!options.inputs.empty()) {
     options.columns.extra_inputs = ExtraInputs(connection);
     options.columns.read_acuity = view != v1::AssessChildRequest::VIEW_ELONGATION ||
                                   options.columns.acuity || !options.report.empty();
-    table.emplace(ReadVisits(options.inputs), options.inputs.front(), options.table_options,
+    table.emplace(ReadVisits(options.inputs, tally), options.inputs.front(), options.table_options,
                   options.columns);
     table->table().LogUnread();
   }
   const ChildrenTable* rows = table ? &*table : nullptr;
-  Tally tally;
   if (!options.report.empty())
-    tally = WriteSheets(options,
-                        {options, v1::AssessChildRequest::VIEW_WHOLE, connection, rows, by_hand});
+    tally.Add(WriteSheets(
+        options, {options, v1::AssessChildRequest::VIEW_WHOLE, connection, rows, by_hand}));
   const auto print = [&](const PutText& put) {
     tally.Add(PrintAll({options, view, connection, rows, by_hand}, put));
   };

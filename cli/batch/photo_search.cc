@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "preprocessing/dicom/kind.h"
 #include "preprocessing/dicom/recognise.h"
 
 namespace oculax {
@@ -22,12 +23,14 @@ const char* ReasonToSkipFile(const fs::directory_entry& entry) {
     if (name.ends_with(suffix)) return "an earlier result";
   }
   if (entry.exists() && !entry.is_regular_file()) return "not a plain file";
+  const std::string start = ReadStart(entry.path());
+  if (IsDicom(start) && dicom::IsBiometryClass(dicom::StorageClassIn(start)))
+    return "a DICOM measurement";
   // The last three cannot be read, and get a refusal that says so.
   if (IsOneOf(Folded(entry.path().extension().string()),
               {"jpg", "jpeg", "jpe", "jfif", "png", "tif", "tiff", "bmp", "dcm", "dicom", "webp",
                "heic", "jp2"}))
     return nullptr;
-  const std::string start = ReadStart(entry.path());
   if (start.empty()) return "empty, or unreadable";
   return IsDicom(start) ? nullptr : "neither DICOM nor named as a photo";
 }

@@ -31,13 +31,13 @@ class Backfill {
  public:
   explicit Backfill(BackfillOptions options)
       : options_(std::move(options)), sweeps_(options_.pacs), service_(options_.model.Load(), {}) {
+    if (options_.dry_run) return;
     try {
       service_.RequireFitForRecords(
           {.research = options_.results.research || options_.results.shadow});
     } catch (const Error& error) {
       throw Error(Code::kUsage, "{}", error.what());
     }
-    if (options_.dry_run) return;
     if (!options_.out.empty()) OpenCsv();
     if (options_.ledger.file.empty()) return;
     options_.results.ledger = &ledger_.emplace(options_.ledger);

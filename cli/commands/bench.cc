@@ -3,6 +3,7 @@
 #include <atomic>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "cli/batch/photo_list.h"
 #include "cli/commands/commands.h"
@@ -27,6 +28,7 @@ struct BenchOptions {
   int clients = 1;
   int steps = 0;
   double seconds = 5;
+  int idle_ms = 0;
   bool json = false;
   RemoteServer server;
   FundusModelOptions model;
@@ -45,6 +47,7 @@ Json Measure(const BenchOptions& options, const std::function<void(std::size_t)>
     client = std::async(options.clients == 1 ? std::launch::deferred : std::launch::async, [&] {
       std::vector<double> times;
       while (times.empty() || milliseconds_since(start) < 1000 * options.seconds) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(options.idle_ms));
         const Clock::time_point sent = Clock::now();
         run(next++);
         times.push_back(milliseconds_since(sent));
@@ -154,6 +157,10 @@ void AddBench(CLI::App& app) {
   command.add_option("--seconds", options->seconds, "How long to run")
       ->capture_default_str()
       ->check(CLI::Range(0.0, 3600.0));
+  command
+      .add_option("--idle-ms", options->idle_ms,
+                  "A rest before each call, as between a clinic's photos")
+      ->check(CLI::Range(0, 60000));
   command.add_flag("--json", options->json, "One JSON object");
   AddServerOption(command, options->server, AddFundusModelOptions(command, options->model));
   command.callback([options] { Bench(*options); });

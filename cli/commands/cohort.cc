@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output/outputs.h"
 #include "core/files.h"
-#include "training/cohort/papila.h"
+#include "records/table/papila.h"
 
 namespace oculax {
 

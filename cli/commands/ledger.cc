@@ -94,8 +94,9 @@ void AddLengths(CLI::App& parent) {
   AddPairingOptions(command, *settings);
   command.callback([settings, lengths] {
     Ledger ledger(*settings);
-    lengths->ReadInto(ledger, "");
-    std::cout << std::format("Entered the lengths in {}.\n", lengths->file.string());
+    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+    std::cout << std::format("Rows entered: {}.\n",
+                             lengths->ReadInto(ledger, std::format("table {}", now)));
   });
 }
 

@@ -6,9 +6,9 @@
 #include "cli/options/options.h"
 #include "cli/output/outputs.h"
 #include "core/error.h"
+#include "models/compression.h"
 #include "models/export.h"
 #include "models/myopia/tabular_file.h"
-#include "models/shortcuts.h"
 
 namespace oculax {
 namespace {
@@ -17,9 +17,11 @@ struct ModelOptions {
   FundusModelOptions model;
   std::filesystem::path card;
   std::filesystem::path weights;
+  std::filesystem::path compressed;
   std::filesystem::path out;
   std::vector<std::filesystem::path> photos;
   bool int8 = false;
+  bool deflate = false;
   bool overwrite = false;
 
   Card ReadCard() const { return ParseCard(ReadFile(card, 16 * kMiB)); }
@@ -46,10 +48,15 @@ void Export(const ModelOptions& options) {
   const Output weights =
       options.Checked("--weights", options.weights, "export of weights", {model});
   const Output card = options.Checked("--card", options.card, "export of a card", {model});
-  RequireSafeOutputs({weights, card}, {}, /*overwrite=*/true);
+  const Output compressed =
+      options.Checked("--compressed", options.compressed, "export of compressed weights", {model});
+  RequireSafeOutputs({weights, card, compressed}, {}, /*overwrite=*/true);
   const ModelFile file = ModelFile::Open(model);
   if (file.card().IsForeign())
     throw Error(Code::kFailed, "oculax does not know the weights of a wrapped module.");
+  if (!options.compressed.empty() && !file.card().compression)
+    throw Error(Code::kFailed, "The model has no compressed network.");
+  compressed.Write(file.ReadCompressed());
   weights.Write(
       ToSafetensors(file.ReadWeights(), options.int8 ? Storage::kInt8 : Storage::kFloat32));
   card.Write(CardJson(file.card(), CardDetail::kForImport));
@@ -75,6 +82,8 @@ void AddModel(CLI::App& app) {
   to_weights->add_option("--weights", options->weights, "The safetensors file to write")
       ->required();
   to_weights->add_option("--card", options->card, "Also write the card here");
+  to_weights->add_option("--compressed", options->compressed,
+                         "Also write the compressed network's tensors here");
   to_weights->add_flag("--int8", options->int8,
                        "Round the wide convolutions to 8 bits, for a quarter of the size");
   to_weights->callback([options] { Export(*options); });
@@ -88,18 +97,24 @@ void AddModel(CLI::App& app) {
   from_weights
       ->add_option("--photos", options->photos,
                    "20 or more real photos, or folders, on which to check that the fast path keeps "
-                   "the answer")
+                   "the answer. With 60, it also compresses the network")
       ->type_name("PATH");
+  from_weights->add_option("--compressed", options->compressed,
+                           "What `model export --compressed` wrote");
+  from_weights->add_flag("--deflate", options->deflate,
+                         "Halve the file, if the weights were exported with --int8");
   from_weights->callback([options] {
     const Output out = options->Checked("--out", options->out, "imported model",
                                         {options->weights, options->card});
-    const ModelFile file = ExportModel(options->ReadCard(),
-                                       FromSafetensors(ReadFile(options->weights, kMaxModelBytes)),
-                                       FindPhotos(options->photos));
-    out.Write(file.bytes());
-    std::cout << std::format("Reduced precision: {}. Reduced JPEG decoding: {}.\n",
+    const ModelFile file = ExportModel(
+        options->ReadCard(), FromSafetensors(ReadFile(options->weights, kMaxModelBytes)),
+        FindPhotos(options->photos),
+        options->compressed.empty() ? "" : ReadFile(options->compressed, kMaxModelBytes));
+    out.Write(options->deflate ? file.Deflated() : file.bytes());
+    std::cout << std::format("Reduced precision: {}. Reduced JPEG decoding: {}. Compression: {}.\n",
                              AllowsReducedPrecision(file.card()) ? "on" : "off",
-                             AllowsReducedDecoding(file.card()) ? "on" : "off");
+                             AllowsReducedDecoding(file.card()) ? "on" : "off",
+                             AllowsCompression(file.card()) ? "on" : "off");
   });
 
   CLI::App* wrap =

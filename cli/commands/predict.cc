@@ -101,12 +101,27 @@ void ExplainAll(v1::Fundus::Stub& stub, const PhotoList& photos, const PredictOp
   });
 }
 
-// A hash of all that the lines of --out depend on.
-std::string Fingerprint(const Connection& connection, const PhotoList& photos,
-                        const PredictOptions& options) {
+v1::ListModelsResponse ModelsOf(const Connection& connection) {
   grpc::ClientContext context;
   v1::ListModelsResponse listed;
   ThrowUnlessOk(v1::Models::Stub(connection.channel()).List(&context, {}, &listed));
+  return listed;
+}
+
+// Each photo would otherwise become an Observation of the same refusal.
+void RequireValidatedModel(const Connection& connection) {
+  if (std::ranges::any_of(ModelsOf(connection).models(), [](const v1::LoadedModel& one) {
+        return one.kind() == "fundus" && one.model().validated();
+      }))
+    return;
+  throw Error(Code::kUsage,
+              "--fhir needs a model that is validated on measured eyes, or else --fhir-research.");
+}
+
+// A hash of all that the lines of --out depend on.
+std::string Fingerprint(const Connection& connection, const PhotoList& photos,
+                        const PredictOptions& options) {
+  const v1::ListModelsResponse listed = ModelsOf(connection);
   std::string text = std::format(
       "{} {} {} {} {} {} {} {} {}", photos.fingerprint(), options.print.json,
       options.photos.extrapolate, options.photos.model_name, options.files.heatmap.string(),
@@ -173,6 +188,7 @@ void Predict(PredictOptions options) {
   options.print.json |= options.photos.fhir;
   CheckRequest(photos, options);
   const Connection connection(options.server, options.model);
+  if (options.photos.fhir && !options.photos.fhir_research) RequireValidatedModel(connection);
   v1::Fundus::Stub stub(connection.channel());
   EstimatePrinter printer(
       options.print, photos,

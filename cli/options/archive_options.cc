@@ -117,17 +117,21 @@ CLI::Option* AddLedgerOptions(CLI::App& command, LedgerSettings& settings) {
   return ledger;
 }
 
-void LengthTableOptions::ReadInto(Ledger& ledger, const std::string& study) const {
-  if (file.empty()) return;
+std::size_t LengthTableOptions::ReadInto(Ledger& ledger, const std::string& study) const {
+  if (file.empty()) return 0;
+  std::size_t entered = 0;
   std::size_t skipped = 0;
   ledger.With([&](Database& rows) {
     rows.Transaction([&] {
-      skipped = ReadLengthTable(file, table, skip_bad_rows,
-                                [&](const Biometry& one) { ledger.Add(one, study); });
+      skipped = ReadLengthTable(file, table, skip_bad_rows, [&](const Biometry& one) {
+        ledger.Add(one, study);
+        entered += std::ranges::any_of(one.eyes, &EyeExam::HasBiometry) ? 1 : 0;
+      });
     });
   });
   if (skipped > 0)
     std::cerr << std::format("Bad rows skipped in {}: {}.\n", file.string(), skipped);
+  return entered;
 }
 
 void AddLengthTableOptions(CLI::App& command, LengthTableOptions& options,

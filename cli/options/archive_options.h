@@ -28,8 +28,8 @@ std::vector<CLI::Option*> AddPairingOptions(CLI::App& command, LedgerSettings& s
 CLI::Option* AddLedgerOptions(CLI::App& command, LedgerSettings& settings);
 
 struct LengthTableOptions {
-  // Enters the table's lengths, if there is one.
-  void ReadInto(Ledger& ledger, const std::string& study) const;
+  // Enters the table's lengths, if there is one, and returns how many rows had any.
+  std::size_t ReadInto(Ledger& ledger, const std::string& study) const;
 
   std::filesystem::path file;
   TableOptions table;

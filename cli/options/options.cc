@@ -91,9 +91,15 @@ std::vector<CLI::Option*> AddEngineOptions(CLI::App& app, EngineOptions& engine)
     engine.torchscript = name == "torchscript";
     engine.cuda_engine = name == "cuda";
   };
+  const auto set_precision = [&engine](const std::string& name) {
+    engine.full_precision = name == "full";
+    engine.uncompressed = name == "uncompressed";
+  };
   return {AddDeviceOption(app, engine.device),
-          AddChoice(app, "--precision", engine.full_precision, {"auto", "full"},
-                    "auto takes int8 and reduced JPEG decoding where the card shows them harmless"),
+          app.add_option_function<std::string>("--precision", set_precision,
+                                               "auto takes compression, int8 and reduced JPEG "
+                                               "decoding where the card shows them harmless")
+              ->transform(CLI::IsMember({"auto", "uncompressed", "full"}, CLI::ignore_case)),
           app.add_option_function<std::string>(
                  "--engine", set_engine,
                  "auto takes the tuned engine on a CPU, TorchScript on a GPU; cuda is experimental")

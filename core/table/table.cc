@@ -20,9 +20,9 @@ bool MeansMissing(std::string_view cell) {
   for (char& letter : word)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return IsOneOf(word,
-                 {"",        "#n/a",    "n/a",    "na",     "n.a.",   "nan",   "null",    "\\n",
-                  "-",       "--",      "\u2013", "\u2014", ".",      "?",     "unknown", "missing",
-                  "#value!", "#div/0!", "#ref!",  "#num!",  "#name?", "#null!"});
+                 {"",        "#n/a",    "n/a",     "na",     "n.a.",   "---",    "nan",   "null",
+                  "\\n",     "-",       "--",      "\u2013", "\u2014", ".",      "?",     "unknown",
+                  "missing", "#value!", "#div/0!", "#ref!",  "#num!",  "#name?", "#null!"});
 }
 
 // From 1954 to 2064, so that no year, age or id is taken for one.

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
 #include <string_view>
 
 namespace oculax {
@@ -13,9 +11,6 @@ enum class DeviceChoice : std::uint8_t { kAuto, kCpu, kCuda };
 constexpr std::string_view DeviceName(Device device) {
   return device == Device::kCuda ? "cuda" : "cpu";
 }
-
-// Why CUDA cannot be used here, or nothing if a kernel has just run on it.
-std::optional<std::string> CudaProblem();
 
 // Fails, giving the reason, if CUDA was demanded and cannot be used.
 Device ChooseDevice(DeviceChoice choice);

@@ -81,6 +81,18 @@ Json ShiftJson(const EstimateShift& shift) {
           {"bias_mm", shift.bias_mm}};
 }
 
+ShortcutMeasurement ReadMeasurement(const Json& shifts) {
+  return {.fingerprint = shifts.at("fingerprint"),
+          .all_photos = ReadShift(shifts.at("all_photos")),
+          .large_jpegs = ReadShift(shifts.at("large_jpegs"))};
+}
+
+Json MeasurementJson(const ShortcutMeasurement& shifts) {
+  return {{"fingerprint", shifts.fingerprint},
+          {"all_photos", ShiftJson(shifts.all_photos)},
+          {"large_jpegs", ShiftJson(shifts.large_jpegs)}};
+}
+
 void ReadEvidence(const Json& root, Card& card) {
   card.training = root.value("training", Json::object()).dump();
   card.accuracy = root.value("accuracy", Json::object()).dump();
@@ -93,10 +105,12 @@ void ReadEvidence(const Json& root, Card& card) {
                        .baseline_mae = test->at("baseline_mae"),
                        .gain = ToRange(test->at("gain_95_by_patient"))};
   }
-  if (const auto shifts = root.find("shortcuts"); shifts != root.end()) {
-    card.shortcuts = {.fingerprint = shifts->at("fingerprint"),
-                      .all_photos = ReadShift(shifts->at("all_photos")),
-                      .large_jpegs = ReadShift(shifts->at("large_jpegs"))};
+  if (root.contains("shortcuts")) card.shortcuts = ReadMeasurement(root.at("shortcuts"));
+  if (const auto narrow = root.find("compression"); narrow != root.end()) {
+    card.compression = {.shifts = ReadMeasurement(*narrow),
+                        .work_share = narrow->at("work_share"),
+                        .heatmap_correlation = narrow->at("heatmap_correlation"),
+                        .known_answer = narrow->value("known_answer", std::vector<float>())};
   }
 }
 
@@ -233,10 +247,12 @@ std::string CardJson(const Card& card, CardDetail detail) {
   root["input"]["screen"] = card.input.screen;
   if (card.age_sex_mm) root["age_sex_mm"] = LineJson(*card.age_sex_mm);
   if (card.validation) root["validation"] = ValidationJson(*card.validation, card.IsValidated());
-  if (const auto& shifts = card.shortcuts) {
-    root["shortcuts"] = {{"fingerprint", shifts->fingerprint},
-                         {"all_photos", ShiftJson(shifts->all_photos)},
-                         {"large_jpegs", ShiftJson(shifts->large_jpegs)}};
+  if (card.shortcuts) root["shortcuts"] = MeasurementJson(*card.shortcuts);
+  if (const auto& narrow = card.compression) {
+    Json& entry = root["compression"] = MeasurementJson(narrow->shifts);
+    entry["work_share"] = narrow->work_share;
+    entry["heatmap_correlation"] = narrow->heatmap_correlation;
+    if (detail == CardDetail::kWithExportFields) entry["known_answer"] = narrow->known_answer;
   }
   if (detail != CardDetail::kForPeople && !card.fitted_photos.empty())
     root["fitted_photos"] = card.fitted_photos;

@@ -75,6 +75,14 @@ struct ShortcutMeasurement {
   EstimateShift large_jpegs;  // Those among them that were decoded at reduced scale.
 };
 
+// Of a narrower network that is stored beside the full one. See models/compression.h.
+struct Compression {
+  ShortcutMeasurement shifts;  // With the other shortcuts. Its fingerprint covers both networks.
+  double work_share = 1;       // Of the full network's multiplications.
+  double heatmap_correlation = 0;
+  std::vector<float> known_answer;
+};
+
 // From `oculax calibrate`: length = slope * the head's length + intercept_mm, give or take
 // interval_scale times half of the head's interval.
 struct SiteCalibration {
@@ -107,7 +115,7 @@ struct Card {
   std::optional<SiteCalibration> calibration;
   std::optional<LinearFit> age_sex_mm;  // The length from the encoded covariates alone.
   std::optional<Validation> validation;
-  // PhotoMark of each photo that was fitted, so that none of them is later taken for a test.
+  // MarkOf() each photo that was fitted, so that none of them is later taken for a test.
   std::set<std::string> fitted_photos;
   // JSON objects for people to read, kept as they came.
   std::string training = "{}";
@@ -115,6 +123,7 @@ struct Card {
 
   // Written by export.
   std::optional<ShortcutMeasurement> shortcuts;
+  std::optional<Compression> compression;
   std::vector<float> known_answer;
   Graph graph;                                        // Empty for a foreign module.
   std::map<std::string, std::string> tensor_records;  // Tensor name to entry in the archive.

@@ -17,6 +17,9 @@ class Head {
   Head(const Card& card, const Weights& weights);
 
   std::size_t feature_count() const { return per_feature_.size(); }
+  // With the batch norm folded in.
+  const std::vector<double>& per_feature() const { return per_feature_; }
+  const std::optional<LinearFit>& age_sex_mm() const { return age_sex_mm_; }
 
   // The linear output, before any mixture.
   double Score(std::span<const float> features, std::span<const float> covariates) const;
@@ -27,7 +30,7 @@ class Head {
                      std::span<float> by_feature, std::span<float> by_covariate) const;
 
  private:
-  std::vector<double> per_feature_{1};  // With the batch norm folded in.
+  std::vector<double> per_feature_{1};
   std::vector<double> per_covariate_;
   double bias_ = 0;
   std::optional<LinearFit> age_sex_mm_;

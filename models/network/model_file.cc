@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/machine.h"
 #include "core/zip_archive.h"
 #include "models/network/head_weights.h"
 
@@ -35,24 +36,38 @@ ModelFile::ModelFile(std::string bytes) : bytes_(std::move(bytes)) {
   }
 }
 
+std::string ModelFile::ReadCompressed() const {
+  if (!card_.compression) return "";
+  auto bytes = ZipArchive(bytes_).Read(folder_ + "extra/" + kCompressedFileName, kMaxModelBytes);
+  if (!bytes)
+    throw Error(Code::kFailed, "The model file is damaged: its compressed network is missing.");
+  return std::move(*bytes);
+}
+
 Weights ModelFile::ReadWeights() const {
   if (card_.IsForeign()) return {};
-  const ZipArchive archive(bytes_);
   Weights weights;
-  for (const auto& [name, shape] : ModelWeightShapes(card_.graph, card_.covariates.order.size())) {
-    std::vector<float> values(ElementCount(shape));
+  std::vector<Weights::value_type*> tensors;
+  for (const auto& [name, shape] : ModelWeightShapes(card_.graph, card_.covariates.order.size()))
+    tensors.push_back(&*weights.emplace(name, Tensor{.shape = shape}).first);
+  ParallelFor(tensors.size(), [&](std::size_t i) {
+    auto& [name, tensor] = *tensors[i];
     const auto record = card_.tensor_records.find(name);
     const auto data = record == card_.tensor_records.end()
                           ? std::nullopt
-                          : archive.Read(folder_ + record->second, kMaxModelBytes);
-    if (!data || data->size() != values.size() * sizeof(float)) {
+                          : ZipArchive(bytes_).Read(folder_ + record->second, kMaxModelBytes);
+    tensor.values.resize(ElementCount(tensor.shape));
+    if (!data || data->size() != tensor.values.size() * sizeof(float)) {
       throw Error(Code::kFailed,
                   "The model file is damaged: the tensor {} is not where its card says.", name);
     }
-    std::memcpy(values.data(), data->data(), data->size());
-    weights[name] = {.shape = shape, .values = std::move(values)};
-  }
+    std::memcpy(tensor.values.data(), data->data(), data->size());
+  });
   return weights;
+}
+
+std::string ModelFile::Deflated() const {
+  return ZipArchive(bytes_).Deflating(folder_ + "data/", kMaxModelBytes);
 }
 
 }  // namespace oculax

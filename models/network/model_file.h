@@ -8,7 +8,9 @@
 
 namespace oculax {
 
-constexpr const char* kCardFileName = "card.json";  // Among the archive's extra files.
+constexpr const char* kCardFileName =
+    "card.json";  // Among the archive's extra files, as is the next.
+constexpr const char* kCompressedFileName = "compressed.safetensors";
 
 // Of all that an estimate depends on, so that a card reused for other weights cannot vouch for
 // them.
@@ -24,8 +26,13 @@ class ModelFile {
   const std::string& bytes() const { return bytes_; }
   const Card& card() const { return card_; }
 
+  // The same file with its tensors deflated. That halves weights which were once rounded to 8 bits.
+  std::string Deflated() const;
+
   // Empty for a foreign module.
   Weights ReadWeights() const;
+  // The safetensors of its compressed network, or nothing if it has none.
+  std::string ReadCompressed() const;
 
  private:
   std::string bytes_;

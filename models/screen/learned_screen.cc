@@ -42,7 +42,7 @@ std::unique_ptr<Engine> LearnedScreen::TakeEngine() const {
     return engine;
   }
   const Card network{.input = {.size = kScreenSize}, .graph = ScreenGraph()};
-  if (!CpuEngineRunsHere()) return MakeReferenceEngine(network, weights_);
+  if (!CpuEngineRunsHere()) return Torch().make_reference_engine(network, weights_);
   return MakeCpuEngine(network, weights_, Precision::kReduced, InstructionSet::kAvx512Vnni,
                        /*threads=*/1);
 }

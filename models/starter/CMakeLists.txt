@@ -6,8 +6,8 @@ configure_file(myopia/growth_references.json ${share}/growth_references.json COP
 
 add_custom_command(OUTPUT ${share}/starter-fundus.pt
   COMMAND oculax model import --weights fundus/weights.safetensors --card fundus/card.json
-          --out ${share}/starter-fundus.pt --overwrite
+          --compressed fundus/compressed.safetensors --deflate --out ${share}/starter-fundus.pt --overwrite
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-  DEPENDS oculax fundus/weights.safetensors fundus/card.json
+  DEPENDS oculax oculax_torch fundus/weights.safetensors fundus/compressed.safetensors fundus/card.json
   COMMENT "Exporting the starter model")
 add_custom_target(starter ALL DEPENDS ${share}/starter-fundus.pt)

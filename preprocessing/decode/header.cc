@@ -1,10 +1,9 @@
 #include "preprocessing/decode/header.h"
 
 #include <algorithm>
-#include <boost/endian/conversion.hpp>
-#include <cstdlib>
 
 #include "core/error.h"
+#include "preprocessing/decode/bmp.h"
 #include "preprocessing/decode/jpeg.h"
 #include "preprocessing/decode/png.h"
 #include "preprocessing/decode/tiff.h"
@@ -16,21 +15,6 @@ namespace oculax {
 namespace {
 
 using namespace std::string_view_literals;
-
-const unsigned char* At(std::string_view bytes, std::size_t offset, std::size_t length) {
-  if (offset + length > bytes.size()) ThrowTruncated();
-  return reinterpret_cast<const unsigned char*>(bytes.data()) + offset;
-}
-
-PhotoHeader BmpHeader(std::string_view bytes) {
-  using boost::endian::load_little_s32, boost::endian::load_little_u16;
-  const bool os2 = load_little_s32(At(bytes, 14, 4)) == 12;
-  const std::int64_t width =
-      os2 ? load_little_u16(At(bytes, 18, 2)) : load_little_s32(At(bytes, 18, 4));
-  const std::int64_t height =
-      os2 ? load_little_u16(At(bytes, 20, 2)) : load_little_s32(At(bytes, 22, 4));
-  return {.format = PhotoFormat::kBmp, .width = width, .height = std::abs(height)};
-}
 
 using HeaderReader = PhotoHeader (*)(std::string_view);
 
@@ -74,8 +58,6 @@ PhotoHeader ReadPhotoHeader(std::string_view bytes) {
                 header.height, kMinFieldPixels);
   }
   if (header.format == PhotoFormat::kPng) RequireWholePng(bytes);
-  if (header.format == PhotoFormat::kBmp)
-    At(bytes, 0, boost::endian::load_little_u32(At(bytes, 2, 4)));
   return header;
 }
 

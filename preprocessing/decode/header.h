@@ -20,7 +20,6 @@ struct PhotoHeader {
   std::int64_t height = 0;
   int bytes_per_pixel = 3;                   // While decoding.
   std::shared_ptr<const dicom::File> dicom;  // Its parsed tags, if it is a DICOM file.
-  int page = 0;                              // Among a TIFF's pictures.
 };
 
 // Checks the format, the limits and, where the header tells, that the file is whole.

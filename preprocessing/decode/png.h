@@ -16,8 +16,7 @@ void RequireWholePng(std::string_view bytes);
 // libpng alone decides what is refused.
 cv::Mat DecodePlainPng(std::string_view bytes, const PhotoHeader& header);
 
-// Any kind, as RGB of 8 or 16 bits. This uses libpng directly because under OpenCV it prints its
-// complaints, which can quote the file, to standard error.
+// Any kind, as RGB of 8 or 16 bits.
 DecodedPhoto DecodeWithLibpng(std::string_view bytes);
 
 }  // namespace oculax

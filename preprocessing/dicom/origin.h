@@ -34,8 +34,9 @@ Origin OriginOf(const dicom::File& file);
 // Empty unless `bytes` are a DICOM file whose tags can be read.
 Origin OriginOf(std::string_view bytes);
 
-// With bytes outside printable ASCII in hex, so that no character set need be known.
-std::string Spelt(std::string_view value);
+// As composed UTF-8 without control characters, so that one ID has one spelling. The character set
+// is as DICOM names it. Without one, what is not UTF-8 is taken as Windows-1252.
+std::string Spelt(std::string_view value, std::string_view character_set = "");
 
 // A DICOM date, or the date of a date and time.
 std::optional<Date> DicomDate(std::string_view text);

@@ -35,7 +35,7 @@ void ReadLength(const Dataset& eye, std::string_view device, EyeExam& exam) {
                       std::back_inserter(totals));
   for (const Dataset& total : totals) {
     const std::optional<double> mm = total.Float(DCM_OphthalmicAxialLength);
-    if (!mm) continue;
+    if (!mm || mm == 0) continue;  // Some instruments write 0 for an eye that failed.
     if (exam.axial_length_mm && exam.axial_length_mm != Rounded(*mm, 4))
       throw Error(Code::kInvalidInput, "The file selects two different lengths for one eye.");
     exam.axial_length_mm = Rounded(*mm, 4);
@@ -75,10 +75,7 @@ Biometry ReadBiometry(const dicom::File& file) {
                 "The DICOM file holds no axial, keratometry or autorefraction measurements.");
   }
   Biometry biometry{.origin = OriginOf(file)};
-  Origin& origin = biometry.origin;
-  // An old measurement may be sent again within a new study, and it then keeps its content date.
-  const std::optional<Date> content = DicomDate(tags.Text(DCM_ContentDate));
-  if (content > origin.birth_date && content < origin.date) origin.date = content;
+  const Origin& origin = biometry.origin;
   if (origin.patient_id.empty()) ThrowMissing("PatientID");
   if (!origin.date) ThrowMissing("StudyDate");
   bool any = false;

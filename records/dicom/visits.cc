@@ -32,6 +32,21 @@ std::vector<std::string> Cells(const Biometry& biometry, const std::string& id) 
   return cells;
 }
 
+// Optical lengths go before ultrasound's. Of several refractions, the most hyperopic has the least
+// accommodation in it, as the one after drops has.
+void KeepBestReadings(std::vector<Biometry>& day, std::size_t side) {
+  const auto eye = [side](Biometry& biometry) -> EyeExam& { return biometry.eyes.at(side); };
+  const bool optical = std::ranges::any_of(
+      day, [&](Biometry& one) { return eye(one).length_source == LengthSource::kOptical; });
+  const Biometry& relaxed =
+      *std::ranges::max_element(day, {}, [&](Biometry& one) { return eye(one).refraction.ser; });
+  for (Biometry& one : day) {
+    if (&one != &relaxed) eye(one).refraction = {};
+    if (optical && eye(one).length_source == LengthSource::kUltrasound)
+      eye(one).axial_length_mm.reset();
+  }
+}
+
 bool IsOperated(LensStatus lens) {
   return lens == LensStatus::kImplant || lens == LensStatus::kNone;
 }
@@ -58,23 +73,32 @@ void DicomVisits::Add(std::string_view bytes, std::string_view name) try {
   const std::string& uid = biometry.origin.instance_uid;
   by_instance_.emplace(uid.empty() ? Sha256(bytes) : uid, biometry);
 } catch (const Error& error) {
-  throw Error(error.code(), "{}: {}", name, error.what());
+  notes_.push_back(std::format("{} was refused. {}", name, error.what()));
+  refused_any_ = true;
 }
 
 std::string DicomVisits::Csv() const {
   if (by_instance_.empty()) {
     throw Error(Code::kMissingInput,
-                "No file holds DICOM axial, keratometry or autorefraction measurements.");
+                "No file holds usable DICOM axial, keratometry or autorefraction measurements. {}",
+                notes_.empty() ? "" : notes_.front());
   }
-  std::multimap<std::pair<std::string, Date>, Biometry> in_order;
   std::map<std::string, std::set<std::string>> issuers;
+  for (const auto& [uid, biometry] : by_instance_) {
+    if (!biometry.origin.issuer.empty())
+      issuers[biometry.origin.patient_id].insert(biometry.origin.issuer);
+  }
+  // Not every instrument names the issuer. Where only one is named, the birth dates must still
+  // agree.
+  std::map<std::pair<std::string, Date>, std::vector<Biometry>> days;
   std::set<std::pair<std::string, std::size_t>> operated;
   for (const auto& [uid, biometry] : by_instance_) {
     const Origin& origin = biometry.origin;
-    in_order.emplace(std::pair(origin.QualifiedId(), *origin.date), biometry);
-    issuers[origin.patient_id].insert(origin.issuer);
+    const std::string id =
+        issuers[origin.patient_id].size() > 1 ? origin.QualifiedId() : origin.patient_id;
+    days[{id, *origin.date}].push_back(biometry);
     for (const std::size_t side : {0, 1}) {
-      if (IsOperated(biometry.lenses.at(side))) operated.emplace(origin.QualifiedId(), side);
+      if (IsOperated(biometry.lenses.at(side))) operated.emplace(id, side);
     }
   }
   std::vector<std::string> headings{"patient_id", "sex", "birth_date", "date", "length_source"};
@@ -83,12 +107,13 @@ std::string DicomVisits::Csv() const {
       headings.push_back(name + suffix);
   }
   std::string csv = CsvLine(headings);
-  for (auto& [key, biometry] : in_order) {
+  for (auto& [key, day] : days) {
     for (const std::size_t side : {0, 1}) {
-      if (operated.contains({key.first, side})) biometry.eyes.at(side) = {};
+      KeepBestReadings(day, side);
+      if (!operated.contains({key.first, side})) continue;
+      for (Biometry& biometry : day) biometry.eyes.at(side) = {};
     }
-    const std::string& id = biometry.origin.patient_id;
-    csv += CsvLine(Cells(biometry, issuers.at(id).size() > 1 ? key.first : id));
+    for (const Biometry& biometry : day) csv += CsvLine(Cells(biometry, key.first));
   }
   return csv;
 }

@@ -15,6 +15,9 @@ std::vector<Column> LengthColumns() {
                               SexColumn(Column::kOptional),
                               LengthSourceColumn(),
                               {.name = "issuer", .aliases = {"issuer_of_patient_id"}}};
+  columns[0].aliases.emplace_back("pat_id");
+  columns[1].aliases.insert(columns[1].aliases.end(),
+                            {"study_date", "acquisition_date", "measurement_date"});
   for (const char* suffix : kEyeSuffixes)
     columns.push_back(EyeMeasureColumn(LengthHeadings(), suffix, "mm"));
   return columns;
@@ -26,6 +29,9 @@ Biometry BiometryIn(const Row& row) {
                                .birth_date = row.DateIn("birth_date"),
                                .sex = row.SexIn("sex"),
                                .date = Required("date", row.DateIn("date"))}};
+  // A year of two digits was read as this century's.
+  if (std::optional<Date>& born = biometry.origin.birth_date; born > biometry.origin.date)
+    born = std::chrono::year_month_day(*born) - std::chrono::years(100);
   auto& [right, left] = biometry.eyes;
   right.axial_length_mm = row.Number("axial_length_mm_od");
   left.axial_length_mm = row.Number("axial_length_mm_os");

@@ -1,12 +1,14 @@
 #include "results/fundus/overlay.h"
 
+#include <png.h>
 #include <algorithm>
 #include <format>
-#include <opencv2/imgcodecs.hpp>
+#include <memory>
 #include <opencv2/imgproc.hpp>
 
+#include "core/error.h"
+#include "models/attribution/heat.h"
 #include "preprocessing/decode/decode.h"
-#include "results/fundus/heat.h"
 
 namespace oculax {
 namespace {
@@ -15,9 +17,6 @@ namespace {
 constexpr int kGreyLevels = 64;
 constexpr int kHeatLevels = 64;
 constexpr int kTypicalGrey = 23;
-// A PNG text chunk, with its length and checksum, and its place after the header chunk.
-constexpr std::string_view kOwnMark{"\0\0\0\x0ftEXtSoftware\0oculax\xc9\x38\x2e\x8b", 27};
-constexpr std::size_t kOwnMarkAt = 33;
 
 // The BGR colour for each heat (row) and grey (column). Inferno brightens steadily, so it reads
 // the same with any colour vision.
@@ -89,13 +88,37 @@ cv::Mat Wrapped(std::span<const std::uint8_t> rgb, int size) {
   return {size, size, CV_8UC3, const_cast<std::uint8_t*>(rgb.data())};
 }
 
+// Its text chunk comes first, where a later run looks to tell an overlay from a photo.
 std::string Png(const cv::Mat& bgr) {
-  std::vector<uchar> png;
-  cv::imencode(
-      ".png", bgr, png,
-      {cv::IMWRITE_PNG_COMPRESSION, 1, cv::IMWRITE_PNG_STRATEGY, cv::IMWRITE_PNG_STRATEGY_DEFAULT,
-       cv::IMWRITE_PNG_FILTER, cv::IMWRITE_PNG_FILTER_NONE});
-  return std::string(png.begin(), png.end()).insert(kOwnMarkAt, kOwnMark);
+  std::string file;
+  png_structp png = png_create_write_struct(
+      PNG_LIBPNG_VER_STRING, nullptr,
+      [](png_structp, png_const_charp cause) {
+        throw Error(Code::kFailed, "A PNG cannot be written: {}.", cause);
+      },
+      nullptr);
+  png_infop info = png_create_info_struct(png);
+  const std::shared_ptr<void> destroy(nullptr,
+                                      [&](void*) { png_destroy_write_struct(&png, &info); });
+  png_set_write_fn(
+      png, &file,
+      [](png_structp writer, png_bytep bytes, std::size_t count) {
+        static_cast<std::string*>(png_get_io_ptr(writer))
+            ->append(reinterpret_cast<const char*>(bytes), count);
+      },
+      [](png_structp) {});
+  png_set_IHDR(png, info, bgr.cols, bgr.rows, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  const png_text mark{PNG_TEXT_COMPRESSION_NONE, const_cast<char*>("Software"),
+                      const_cast<char*>("oculax")};
+  png_set_text(png, info, &mark, 1);
+  png_set_compression_level(png, 1);
+  png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_NONE);
+  png_write_info(png, info);
+  png_set_bgr(png);
+  for (int y = 0; y < bgr.rows; ++y) png_write_row(png, bgr.ptr(y));
+  png_write_end(png, nullptr);
+  return file;
 }
 
 cv::Mat1b HeatLevels(std::span<const float> attributions, int size) {

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 TOOLS = ROOT / ".env/cpu"
 ARCHIVE = BUILD / "gpu-host.tar.xz"
-PROGRAMS = ["oculax", "unit_tests", "time_cuda_engine"]
+PROGRAMS = ["oculax", "oculax-train", "unit_tests", "time_cuda_engine"]
 PHOTOS = 3
 UPLOAD_MIB = 54
 

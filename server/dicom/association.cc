@@ -137,6 +137,11 @@ void Association::Request(const std::string& own_title, const Peer& peer,
   const OFCondition requested = ASC_requestAssociation(network_, parameters, &association_);
   // DCMTK's own account of a refused connection is "Operation now in progress".
   if (!channel_) throw Error(Code::kUnavailable, "No connection could be made to {}.", address);
+  if (requested == DUL_ASSOCIATIONREJECTED) {
+    throw Error(Code::kUnavailable,
+                "The PACS rejected the association. Is it called {}, and does it know {}?",
+                peer.ae_title, own_title);
+  }
   Check(requested);
 }
 

@@ -180,6 +180,12 @@ void Ledger::Add(const Biometry& biometry, const std::string& study) {
     for (const std::size_t side : {0, 1}) {
       const EyeExam& exam = biometry.eyes.at(side);
       if (!exam.axial_length_mm) continue;
+      if (origin.instance_uid.empty()) {  // A later table corrects an earlier one.
+        database_.Run(
+            "DELETE FROM lengths WHERE id = ? AND issuer = ? AND day = ? AND eye = ? "
+            "AND study LIKE 'table %' AND study != ?",
+            {id, claim.issuer, claim.day, side, study});
+      }
       database_.Run(
           "INSERT INTO lengths VALUES (?,?,?,?, ?,?,?,?,?, ?,?,?)",
           {instance, side, study, Today(), id, claim.issuer, claim.birth, claim.sex, claim.day,

@@ -6,8 +6,11 @@
 namespace oculax {
 
 bool IsListedElsewhere(const Origin& origin, std::string_view listed_id) {
-  return !listed_id.empty() && listed_id != origin.patient_id &&
-         listed_id.find('%') == std::string_view::npos;
+  const auto plain = [](std::string id) {
+    std::erase_if(id, [](unsigned char byte) { return byte > '~' || byte == '?'; });
+    return std::string(Trimmed(id));
+  };
+  return !listed_id.empty() && plain(std::string(listed_id)) != plain(origin.patient_id);
 }
 
 std::optional<Code> RecordMeasurement(Ledger& ledger, std::string_view bytes,

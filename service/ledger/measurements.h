@@ -5,7 +5,7 @@
 namespace oculax {
 
 // Whether the PACS lists an object under another patient than its tags name, as after a merge that
-// left the files alone. IDs outside ASCII may differ by their character sets, and are not compared.
+// left the files alone. Only ASCII is compared, since a PACS may drop other letters from its lists.
 bool IsListedElsewhere(const Origin& origin, std::string_view listed_id);
 
 // Enters a DICOM object's lengths, or counts it as unusable and returns why.

@@ -34,6 +34,10 @@ def traps():
         return lengths(right, left, date, PatientID=patient, **tags)
 
     sitting = {"StudyInstanceUID": "2.25.1"}
+    failed_right = read("half", 23, 25.5)
+    eye = failed_right.OphthalmicAxialMeasurementsRightEyeSequence[0]
+    selected = eye.OpticalSelectedOphthalmicAxialLengthSequence[0]
+    selected.SelectedTotalOphthalmicAxialLengthSequence[0].OphthalmicAxialLength = 0
     objects = [
         *(shot("plain"), shot("plain", "L"), read("plain", 23.1, 23.4, "20230420")),
         *(shot("sitting", **sitting), read("sitting", 22.2, **sitting)),
@@ -46,6 +50,11 @@ def traps():
         *(shot("growing", **CHILD), read("growing", 22.7, date="20221101", **CHILD)),
         *(shot("child", **CHILD), read("child", 22.9, date="20230210", **CHILD)),
         *(shot("resent", **CHILD), read("resent", 22.4, ContentDate="20210301", **CHILD)),
+        shot("late", ContentDate="20210301", AcquisitionDateTime=None, **CHILD),
+        *(read("late", 23.9, **CHILD), read("late", 23.2, date="20210302", **CHILD)),
+        shot("患者7", SpecificCharacterSet="GB18030"),
+        read("患者7", 24.7, SpecificCharacterSet="ISO_IR 192"),
+        *(shot("half", "L"), failed_right),
         *(shot("repeats"), *(read("repeats", mm) for mm in (24.02, 24.04, 24.1))),
         *(read("repeats", 24.5, date="20220901"), read("repeats", 23.7, ultrasound=True)),
         *(shot("quarrel"), read("quarrel", 23.0), read("quarrel", 23.6)),
@@ -63,6 +72,9 @@ def traps():
         ("twice@NORTH", "OD"): 21.5,
         ("twice@SOUTH", "OD"): 27.5,
         ("child", "OD"): 22.9,
+        ("late", "OD"): 23.2,
+        ("患者7", "OD"): 24.7,
+        ("half", "OS"): 25.5,
         ("repeats", "OD"): 24.04,
     }
     conflicts = {

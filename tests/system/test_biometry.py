@@ -55,6 +55,8 @@ def test_measurements_give_the_typed_tables_answer(tmp_path, syntax):
     expected = forecasts(tmp_path / "typed.csv")
     assert len(expected) > 100
     assert forecasts(folder) == pytest.approx(expected, abs=1e-3)
+    before_drops = autorefraction(-2.5, -0.5, DAY, IssuerOfPatientID="H", **WHO)
+    saved(folder, [before_drops, lengths(23.7, 23.6, DAY, ultrasound=True, **WHO)])
     assert forecasts(*folder.iterdir(), folder / "0.dcm") == pytest.approx(expected, abs=1e-3)
 
 
@@ -80,9 +82,10 @@ def test_an_operated_eye_is_left_out_and_said_to_be(tmp_path):
 )
 def test_an_unusable_measurement_is_refused_by_name(tmp_path, tags, cause):
     bad = lengths(**{"right": 23, "left": 23, "date": DAY} | WHO | tags)
-    message = run("child", saved(tmp_path, [*visits(), bad]), expect=3).stderr
-    assert cause in message
-    assert bad.SOPInstanceUID in message
+    result = run("child", saved(tmp_path, [*visits(), bad]), expect=3)
+    assert cause in result.stderr
+    assert bad.SOPInstanceUID in result.stderr
+    assert ",c1," in result.stdout
 
 
 def test_the_page_takes_them_too(starter_server):

@@ -61,6 +61,27 @@ def test_the_package_runs_on_its_own_libraries(package, length, drawn, tmp_path)
     assert str(ROOT) not in loaded
 
 
+def test_a_serving_only_install_serves_and_says_what_it_lacks(length, tmp_path):
+    output("make", "-o", "build", "install", "SERVING=1", f"PREFIX={tmp_path}", cwd=ROOT)
+    program = tmp_path / "bin/oculax"
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()]
+    assert sum(path.stat().st_size for path in files) < 220e6
+    predict = (program, "predict", RETINA, "--age=54", "--sex=F", "--json")
+    for more in (["--heatmap", tmp_path / "h.png"], []):
+        assert json.loads(output(*predict, *more, env={}))["axial_length_mm"] == length
+    assert output(program, "risk", "--age=7", "--sex=F", "--ser-od=0.25", env={})
+    for command in ((program, "train", "fundus"), (*predict, "--engine=torchscript")):
+        failed = subprocess.run(command, capture_output=True, text=True, check=False, env={})
+        assert (failed.returncode, "serving-only" in failed.stderr) == (1, True)
+
+
+def test_serving_loads_neither_libtorch_nor_a_trainer(starter_server):
+    maps = Path(f"/proc/{starter_server.process.pid}/maps").read_text()
+    assert "liboculax_network" in maps
+    if TOOLS.parent.name == "cpu":
+        assert not re.findall(r"libtorch|xgboost|libsvm|imgcodecs", maps)
+
+
 def test_the_package_needs_no_newer_glibc_than_the_pinned_one(package):
     [pinned] = re.findall(r"sysroot_linux-64=2\.(\d+)", (ROOT / "environment.yml").read_text())
     ours = [package / "bin/oculax", *package.glob("lib/liboculax*.so")]

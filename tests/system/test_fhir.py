@@ -35,6 +35,7 @@ def test_a_reply_carries_an_observation_only_if_the_model_is_fit_or_marked(start
 def test_a_file_has_a_line_for_each_photo_and_a_refusal_has_no_value(tmp_path):
     table, out = tmp_path / "t.csv", tmp_path / "out.ndjson"
     table.write_text(f'image,patient_id,age,sex\n{RETINA},"a""1",60,F\n{RETINA},b,3,F\n')
+    assert "--fhir-research" in run("predict", "--cohort", table, "--fhir", expect=2).stderr
     run("predict", "--cohort", table, "--fhir", "--fhir-research", "--out", out, expect=3)
     answered, refused = map(Observation.model_validate_json, out.read_text().splitlines())
     assert (answered.subject.identifier.value, answered.valueQuantity.code) == ('a"1', "mm")

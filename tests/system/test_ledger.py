@@ -52,8 +52,10 @@ def test_a_shadow_node_pairs_lengths_that_come_before_or_after(trained, tmp_path
         wait_until(lambda: not list((tmp_path / "s").glob("*.photo")))
         assert gauges(server, window="all", camera="all")["pairs"] == 3
         assert set(send(server.port, *readings[3:5])) == {0}
-        (tmp_path / "al.csv").write_text(f"patient_id,date,eye,al\nPAT5,{date.today()},OD,33\n")
-        run("ledger", "add", ledger, tmp_path / "al.csv")
+        for mm in (23, 33):  # The second mends the first.
+            rows = f"patient_id,dob,date,eye,al\nPAT5,17/05/60,{date.today()},OD,{mm}\n"
+            (tmp_path / "al.csv").write_text(rows)
+            assert "entered: 1" in run("ledger", "add", ledger, tmp_path / "al.csv").stdout
         recent = gauges(server, window="recent", camera="all")
         of_b = gauges(server, window="recent", camera="Test B")
         ever = gauges(server, window="all", camera="all")

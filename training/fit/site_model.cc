@@ -55,7 +55,7 @@ std::string Method(const RecipeOptions& options, const InitialWeights& initial) 
 }  // namespace
 
 std::vector<std::filesystem::path> PhotosForShortcuts(const Cohort& cohort, const Indices& rows) {
-  constexpr std::size_t kEnough = 100;
+  constexpr std::size_t kEnough = 150;
   // The limits on reduced precision are in millimetres.
   if (cohort.target != kLengthTarget || !CpuEngineRunsHere()) return {};
   std::vector<std::filesystem::path> photos(std::min(kEnough, rows.size()));
@@ -111,7 +111,9 @@ StudyOutput TrainFundus(const FittingOptions& options, const ModelLabel& label) 
     if (parts[i] != Part::kTest)
       card.fitted_photos.insert(cohort.eyes[i].marks.begin(), cohort.eyes[i].marks.end());
   }
-  const ModelFile file = ExportModel(card, fitted.weights, PhotosForShortcuts(cohort, test.rows));
+  const Indices set_aside =
+      Where(parts.size(), [&](std::size_t i) { return parts[i] != Part::kTraining; });
+  const ModelFile file = ExportModel(card, fitted.weights, PhotosForShortcuts(cohort, set_aside));
 
   FundusReport report("Fundus model " + label.name, card.evidence, cohort);
   report.AddSummaryTable(split);

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "core/statistics.h"
+#include "models/attribution/heat.h"
 #include "models/attribution/integrated_gradients.h"
-#include "results/fundus/heat.h"
 #include "results/fundus/overlay.h"
 
 namespace oculax {

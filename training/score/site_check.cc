@@ -175,7 +175,8 @@ StudyOutput CalibrateModel(const SiteCheckOptions& options, const ModelLabel& la
   }
   const ModelFile file = card.IsForeign()
                              ? WrapForeignModel(card, original.bytes())
-                             : ExportModel(card, weights, PhotosForShortcuts(cohort, cohort.All()));
+                             : ExportModel(card, weights, PhotosForShortcuts(cohort, cohort.All()),
+                                           original.ReadCompressed());
 
   FundusReport report("Calibration of " + original.card().name, card.evidence, cohort);
   report.page().AddHeading("Calibration");

@@ -5,6 +5,8 @@
 
 namespace oculax {
 
+bool IsCudaBuild() { return false; }
+
 std::optional<std::string> CudaEngineProblem() {
   return "this build has no CUDA engine; build with CUDA=1";
 }

@@ -141,6 +141,8 @@ class CudaEngine final : public Engine {
 
 }  // namespace
 
+bool IsCudaBuild() { return true; }
+
 std::optional<std::string> CudaEngineProblem() {
   try {
     if (cuda::ComputeCapability() >= kOldestArchitecture) return std::nullopt;

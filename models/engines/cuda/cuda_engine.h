@@ -25,6 +25,8 @@ struct CudaTuning {
   bool early_launch = true;
 };
 
+bool IsCudaBuild();
+
 // Why the engine cannot run here, or nothing.
 std::optional<std::string> CudaEngineProblem();
 

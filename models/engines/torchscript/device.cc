@@ -1,16 +1,11 @@
-#include "models/engines/device.h"
-
 #include <ATen/Context.h>
 #include <ATen/ops/ones.h>
 
-#include "core/error.h"
-#include "core/log.h"
+#include "models/engines/torchscript/torch_engines.h"
 
 namespace oculax {
 
-std::optional<std::string> CudaProblem() {
-  if (!at::detail::getCUDAHooks().isBuilt())
-    return "this build has no CUDA support; build with CUDA=1";
+std::optional<std::string> TorchCudaProblem() {
   try {
     if (!at::hasCUDA()) return "no CUDA device or driver was found";
     if (at::ones({2}, at::kCUDA).sum().item<float>() != 2)
@@ -19,15 +14,6 @@ std::optional<std::string> CudaProblem() {
   } catch (const c10::Error& error) {
     return error.what_without_backtrace();
   }
-}
-
-Device ChooseDevice(DeviceChoice choice) {
-  if (choice == DeviceChoice::kCpu) return Device::kCpu;
-  const std::optional<std::string> problem = CudaProblem();
-  if (problem && choice == DeviceChoice::kCuda)
-    throw Error(Code::kDeviceFault, "CUDA cannot be used: {}.", *problem);
-  if (problem) LogInfo("Using the CPU: {}.", *problem);
-  return problem ? Device::kCpu : Device::kCuda;
 }
 
 }  // namespace oculax

@@ -6,8 +6,7 @@
 #include <string>
 
 #include "models/engines/engine.h"
-#include "models/network/card.h"
-#include "models/network/weights.h"
+#include "models/pruning/pruner.h"
 
 namespace oculax {
 
@@ -20,9 +19,26 @@ std::unique_ptr<Engine> MakeTorchScriptEngine(const std::string& archive, const 
                                               Device device);
 
 // A TorchScript archive of the card's graph and head. The n-th of `weights` is its entry data/n.
-std::string ScriptArchive(const Card& card, const Weights& weights);
+// `compressed` is stored beside it, unless it is empty.
+std::string ScriptArchive(const Card& card, const Weights& weights, const std::string& compressed);
 
 // Someone else's archive, in evaluation mode on the CPU, with the card added.
 std::string ArchiveWithCard(const std::string& archive, const Card& card);
+
+// Why CUDA cannot be used, or nothing if a kernel has just run on it.
+std::optional<std::string> TorchCudaProblem();
+
+// Serving on a CPU needs none of this, and LibTorch takes longer to load than all else together. So
+// only the trainers link it, and other code calls these.
+struct TorchLibrary {
+  decltype(&MakeReferenceEngine) make_reference_engine;
+  decltype(&MakeTorchScriptEngine) make_torchscript_engine;
+  decltype(&ScriptArchive) script_archive;
+  decltype(&ArchiveWithCard) archive_with_card;
+  decltype(&TorchCudaProblem) cuda_problem;
+  decltype(&MakePruner) make_pruner;
+};
+// Loads it on the first call. Fails in a serving-only install.
+const TorchLibrary& Torch();
 
 }  // namespace oculax

@@ -26,9 +26,11 @@ Module Load(const std::string& archive, at::Device device) {
   return module;
 }
 
-std::string Save(const Module& module, const Card& card) {
+std::string Save(const Module& module, const Card& card, const std::string& compressed = "") {
+  torch::jit::ExtraFilesMap extras{{kCardFileName, CardJson(card, CardDetail::kWithExportFields)}};
+  if (!compressed.empty()) extras.emplace(kCompressedFileName, compressed);
   std::ostringstream stream;
-  module.save(stream, {{kCardFileName, CardJson(card, CardDetail::kWithExportFields)}});
+  module.save(stream, extras);
   return std::move(stream).str();
 }
 
@@ -131,14 +133,14 @@ std::unique_ptr<Engine> MakeTorchScriptEngine(const std::string& archive, const 
                     [&] { return LoadEngine(archive, card, device); });
 }
 
-std::string ScriptArchive(const Card& card, const Weights& weights) {
+std::string ScriptArchive(const Card& card, const Weights& weights, const std::string& compressed) {
   Module module("FundusRegressor");
   module.register_attribute("training", c10::BoolType::get(), false);
   for (const auto& [name, tensor] : ToTorch(weights, at::kCPU))
     module.register_buffer(AttributeName(name), tensor);
   module.define(FeaturesScript(card.graph));
   module.define(ForwardScript(card));
-  return Save(module, card);
+  return Save(module, card, compressed);
 }
 
 std::string ArchiveWithCard(const std::string& archive, const Card& card) {

@@ -36,11 +36,12 @@ std::optional<Match> MatchFrom(const Place& within,
   const int depth = within.depth();
   const std::string uid = text(ReturnKeys(depth).front());
   // An empty one, a list or a wildcard would retrieve other patients' objects too.
-  if (uid.empty() || uid.size() > 64 || uid.front() == '.' || uid != Spelt(uid) ||
+  if (uid.empty() || uid.size() > 64 || uid.front() == '.' ||
+      std::ranges::any_of(uid, [](char c) { return c < ' ' || c > '~'; }) ||
       uid.find_first_of("\\*?") != std::string::npos)
     return std::nullopt;
   Match match{.place = within,
-              .patient_id = Spelt(text(DCM_PatientID)),
+              .patient_id = Spelt(text(DCM_PatientID), text(DCM_SpecificCharacterSet)),
               .date = DicomDate(text(DCM_StudyDate)),
               .sop_class = text(DCM_SOPClassUID)};
   (depth == 0 ? match.place.study : depth == 1 ? match.place.series : match.place.instance) = uid;

@@ -13,6 +13,8 @@ namespace oculax::dicom {
 namespace {
 
 constexpr const char* kAcceptJson = "Accept: application/dicom+json";
+constexpr const char* kCheckUrl =
+    " Is the URL that of its DICOMweb service, such as .../dicom-web?";
 constexpr int kPage = 1000;
 constexpr std::array kLevels{"/studies", "/series", "/instances"};
 
@@ -25,6 +27,7 @@ Json ValuesIn(const Json& object, const DcmTagKey& tag) {
 }
 
 std::string TextIn(const Json& object, const DcmTagKey& tag) {
+  if (tag == DCM_SpecificCharacterSet) return "";  // JSON is UTF-8, whatever that says.
   std::string text;
   for (const Json& value : ValuesIn(object, tag)) {
     if (!value.is_null())
@@ -37,8 +40,7 @@ std::string TextIn(const Json& object, const DcmTagKey& tag) {
 void ReadAnswer(const std::string& body, const std::function<void(const Json&)>& read) try {
   ReadJson(body, "", read);
 } catch (const Error&) {
-  throw Error(Code::kFailed,
-              "The PACS's answer is not DICOM JSON. Is the URL that of its DICOMweb service?");
+  throw Error(Code::kFailed, "The PACS's answer is not DICOM JSON.{}", kCheckUrl);
 }
 
 class WebLink final : public Link {
@@ -64,7 +66,8 @@ class WebLink final : public Link {
       if (reply.status == 204 || (reply.status == 404 && depth > 0)) break;
       if (reply.status != 200) {
         throw Error(reply.status >= 500 ? Code::kUnavailable : Code::kFailed,
-                    "The PACS answered a query with HTTP {}.", reply.status);
+                    "The PACS answered a query with HTTP {}.{}", reply.status,
+                    reply.status < 500 ? kCheckUrl : "");
       }
       if (reply.body.empty()) break;
       ReadAnswer(reply.body, [&](const Json& page) {

@@ -1,10 +1,10 @@
 // Preloaded, this makes a CPU build take the emulated device for a GPU. It also stands in for the
 // driver, as far as tests/gpu/driver.h needs.
 
-#include "models/engines/device.h"
+#include "models/engines/torchscript/torch_engines.h"
 #include "tests/gpu/emulated/device.h"
 
-std::optional<std::string> oculax::CudaProblem() { return std::nullopt; }
+std::optional<std::string> oculax::TorchCudaProblem() { return std::nullopt; }
 
 using namespace oculax::emulated;
 

@@ -1,4 +1,4 @@
-#include "cli/tabular_check.h"
+#include "cli/train/tabular_check.h"
 
 #include "service/starter_models.h"
 

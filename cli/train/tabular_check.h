@@ -2,7 +2,7 @@
 
 // What `validate` and `calibrate` do with a tabular model.
 
-#include "cli/study.h"
+#include "cli/train/study.h"
 #include "training/myopia/site_check.h"
 
 namespace oculax {

@@ -2,8 +2,8 @@
 
 #include "cli/commands/commands.h"
 #include "cli/output/progress.h"
-#include "cli/study.h"
-#include "cli/tabular_check.h"
+#include "cli/train/study.h"
+#include "cli/train/tabular_check.h"
 #include "service/starter_models.h"
 #include "training/myopia/elongation/elongation_study.h"
 #include "training/myopia/forecast/forecast_study.h"

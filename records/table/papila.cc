@@ -1,4 +1,4 @@
-#include "training/cohort/papila.h"
+#include "records/table/papila.h"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "cli/commands/commands.h"
-#include "cli/study.h"
+#include "cli/train/study.h"
 #include "core/machine.h"
 #include "training/starter/starter.h"
 

@@ -1,5 +1,5 @@
 #include "cli/commands/commands.h"
-#include "cli/study.h"
+#include "cli/train/study.h"
 #include "core/machine.h"
 
 namespace oculax {

@@ -1,4 +1,4 @@
-#include "results/fundus/heat.h"
+#include "models/attribution/heat.h"
 
 #include <cmath>
 #include <opencv2/imgproc.hpp>

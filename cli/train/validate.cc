@@ -1,7 +1,7 @@
 #include <iostream>
 
-#include "cli/commands/commands.h"
-#include "cli/tabular_check.h"
+#include "cli/program.h"
+#include "cli/train/tabular_check.h"
 #include "core/machine.h"
 #include "training/score/cross_validation.h"
 #include "training/score/site_check.h"
@@ -56,8 +56,7 @@ void Validate(ValidateOptions options) {
 void AddValidate(CLI::App& app) {
   const auto options = std::make_shared<ValidateOptions>();
   CrossValidationOptions& validation = options->validation;
-  CLI::App& command = *app.add_subcommand(
-      "validate", "Score any model on a site's own eyes or children, or run the paper's study");
+  CLI::App& command = *app.add_subcommand(kValidate.name, kValidate.help);
   command.footer(
       "Examples:\n  oculax validate --model site.pt --cohort eyes.csv --out scores\n"
       "  oculax validate --model starter-risk-western --cohort visits.csv --out scores\n"

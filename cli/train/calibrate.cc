@@ -1,5 +1,5 @@
-#include "cli/commands/commands.h"
-#include "cli/tabular_check.h"
+#include "cli/program.h"
+#include "cli/train/tabular_check.h"
 #include "training/score/site_check.h"
 
 namespace oculax {
@@ -14,8 +14,7 @@ void AddCalibrate(CLI::App& app) {
     bool overwrite = false;
   };
   const auto options = std::make_shared<Options>();
-  CLI::App& command = *app.add_subcommand(
-      "calibrate", "Adapt any model to a site, from 50 or more of its eyes or children");
+  CLI::App& command = *app.add_subcommand(kCalibrate.name, kCalibrate.help);
   command.footer("Example:\n  oculax calibrate --model theirs.pt --cohort eyes.csv --out ours.pt");
   command
       .add_option("--model", options->model.file,

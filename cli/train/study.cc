@@ -1,4 +1,4 @@
-#include "cli/study.h"
+#include "cli/train/study.h"
 
 #include "cli/output/text_table.h"
 

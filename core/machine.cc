@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +15,8 @@
 
 namespace oculax {
 namespace {
+
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 // Whole cores, rounded down since a throttled thread stalls its team; `limit` without a quota.
 int QuotaCores(const std::filesystem::path& group, int limit) {
@@ -77,6 +80,11 @@ void RetainFreedMemory(int bytes) {
   mallopt(M_TRIM_THRESHOLD, bytes);
   mallopt(M_ARENA_MAX, 1);  // Otherwise every thread retains its own share.
   // NOLINTEND(concurrency-mt-unsafe)
+  // The heap keeps this block once it is freed. In huge pages, first touches and the TLB cost less.
+  const std::size_t size = static_cast<std::size_t>(bytes) / 4 * 3;
+  void* const block = std::aligned_alloc(kHugePage, size / kHugePage * kHugePage);
+  if (block != nullptr) madvise(block, size, MADV_HUGEPAGE);
+  std::free(block);
 }
 
 }  // namespace oculax

@@ -148,7 +148,7 @@ FundusService::FundusService(FundusModel model, const QueueLimits& limits,
       monitor_(std::move(monitor)),
       requests_(limits.max_requests, limits.max_bytes),
       heatmaps_(limits.max_heatmaps, limits.max_bytes),
-      runner_(model_, monitor_->metrics()),
+      runner_(model_, monitor_->metrics(), limits.warm_up),
       photo_workers_(model_.PreparingThreads()) {}
 
 FundusService::~FundusService() { requests_.WaitUntilEmpty(); }

@@ -88,6 +88,7 @@ struct QueueLimits {
   std::size_t max_requests = 256;
   std::size_t max_heatmaps = 16;
   std::size_t max_bytes = 2048 * kMiB;  // Photos as sent plus as decoded.
+  bool warm_up = true;                  // A command that answers once gains nothing by it.
 };
 
 // Thread-safe, and warm once constructed. The destructor waits for the requests in progress.

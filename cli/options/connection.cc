@@ -8,7 +8,8 @@ namespace oculax {
 Connection::Connection(const RemoteServer& server, const FundusModelOptions& model) {
   SetLogLevel(LogLevel::kWarning);  // Each answer names its model and device.
   RetainFreedMemory(kRetainedForPhotos);
-  Open(server, {.fundus = {model.FileOrStarter()}, .engine = model.engine});
+  Open(server,
+       {.fundus = {model.FileOrStarter()}, .engine = model.engine, .limits = {.warm_up = false}});
 }
 
 Connection::Connection(const RemoteServer& server, const MyopiaModelFiles& models) {

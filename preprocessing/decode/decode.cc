@@ -42,10 +42,11 @@ DecodedPhoto DecodePhoto(std::string_view bytes, const PhotoHeader& header, int 
   // Its log could quote a file's tags.
   [[maybe_unused]] static const bool configured = [] {
     cv::setNumThreads(0);
-    cv::ipp::setUseIPP(false);  // It takes slow generic code on processors that are not Intel's.
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
     return true;
   }();
+  // For each thread. IPP takes slow generic code on processors that are not Intel's.
+  cv::ipp::setUseIPP(false);
   DecodedPhoto photo = DecodeAtAnyDepth(bytes, header, reduction, offload);
   if (photo.rgb.depth() == CV_16U) photo.rgb = ToEightBits(photo.rgb);
   return photo;

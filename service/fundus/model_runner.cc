@@ -4,11 +4,12 @@
 
 namespace oculax {
 
-ModelRunner::ModelRunner(const FundusModel& model, Metrics& metrics)
+ModelRunner::ModelRunner(const FundusModel& model, Metrics& metrics, bool warm_up)
     : model_(&model), metrics_(&metrics) {
-  std::packaged_task<void()> warm_up([this] { WarmUp(); });
-  std::future<void> warm = warm_up.get_future();
-  thread_.Post([task = std::make_shared<decltype(warm_up)>(std::move(warm_up))] { (*task)(); });
+  if (!warm_up) return;
+  std::packaged_task<void()> warming([this] { WarmUp(); });
+  std::future<void> warm = warming.get_future();
+  thread_.Post([task = std::make_shared<decltype(warming)>(std::move(warming))] { (*task)(); });
   warm.get();
 }
 

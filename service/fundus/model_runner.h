@@ -18,9 +18,9 @@ namespace oculax {
 // Thread-safe. The model, and each input until its `done` is called, must stay alive.
 class ModelRunner {
  public:
-  // Returns when the thread has run each kind of work once, so that no request pays for a first
-  // time.
-  ModelRunner(const FundusModel& model, Metrics& metrics);
+  // With `warm_up`, it returns when the thread has run each kind of work once, so that no request
+  // pays for a first time.
+  ModelRunner(const FundusModel& model, Metrics& metrics, bool warm_up = true);
 
   void Estimate(const ModelInput& input, const Call& call, Done<LengthEstimate> done);
   void Attribute(const ModelInput& input, const AttributionOptions& options, const Call& call,

@@ -32,6 +32,19 @@ function(oculax_library name)
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# A library of protoc's output, whose headers are included from `folder`.
+function(oculax_messages name folder)
+  add_library(${name} STATIC ${ARGN} ${PROJECT_SOURCE_DIR}/proto/tsan_mutex.cc)
+  target_include_directories(${name} SYSTEM PUBLIC ${folder})
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
+  target_compile_options(${name} PRIVATE -w)
+  if(OCULAX_SANITIZE MATCHES address)
+    # Prebuilt protobuf misfires beside instrumented code. But ThreadSanitizer adds a member to
+    # every message, so it must see them all.
+    target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  endif()
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(preprocessing)
 add_subdirectory(records)

@@ -5,6 +5,7 @@ PRESET := $(if $(filter 1,$(CUDA)),cuda,cpu)
 TOOLS := $(CURDIR)/.env/$(PRESET)
 PYTHON := $(CURDIR)/.env/python
 PEERS := $(CURDIR)/.env/peers
+PERF_ANALYZER := $(CURDIR)/.env/perf_analyzer
 SAMPLE := $(CURDIR)/.env/sample
 # A folder of its own, since it brings its own libraries.
 PREFIX ?= $(HOME)/.local/oculax
@@ -45,12 +46,12 @@ demo: build $(SAMPLE)/.ready
 serve: build
 	build/bin/oculax serve --http $(HTTP)
 
-test: build $(PYTHON)/.ready
+test: build $(PYTHON)/.client $(PERF_ANALYZER)/.ready
 	$(TOOLS)/bin/cmake --build build -j $(JOBS) --target unit_tests example_client
 	build/bin/unit_tests --gtest_brief=1
 	$(PYTHON)/bin/python -m pytest
 
-soak: build asan tsan fuzzers
+soak: build $(PYTHON)/.client asan tsan fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTHON)/bin/python -m pytest -s tests/soak
 
 lint: build $(PYTHON)/.ready
@@ -61,7 +62,7 @@ lint: build $(PYTHON)/.ready
 	$(PYTHON)/bin/biome lint --error-on-warnings $(shell git ls-files "*.js")
 	$(PYTHON)/bin/python scripts/tidy.py --jobs $(JOBS) $(filter %.cc,$(CXX_FILES))
 
-bench: build $(PEERS)/.ready
+bench: build $(PEERS)/.ready $(PYTHON)/.client $(PERF_ANALYZER)/.ready
 	@test -n "$(PHOTOS)" || { echo "Name a folder of 5 MP fundus JPEGs: make bench PHOTOS=DIR" >&2; exit 2; }
 	$(PEERS)/bin/python bench/fundus.py "$(PHOTOS)"
 	ONEDNN_MAX_CPU_ISA=AVX2 $(PEERS)/bin/python bench/fundus.py "$(PHOTOS)" --only answers
@@ -69,6 +70,8 @@ bench: build $(PEERS)/.ready
 	$(PEERS)/bin/python bench/children.py
 	$(PEERS)/bin/python bench/archive.py "$(PHOTOS)"
 	$(PEERS)/bin/python bench/interfaces.py "$(PHOTOS)"
+	$(PEERS)/bin/python bench/clients.py "$(PHOTOS)"
+	$(PEERS)/bin/python bench/onnx_models.py "$(PHOTOS)"
 
 install: build
 	$(TOOLS)/bin/cmake --install build $(COMPONENT) --prefix "$(PREFIX)" > build/install.log
@@ -111,6 +114,17 @@ $(CURDIR)/.env/cuda/.ready: environment.yml
 $(PYTHON)/.ready: tests/environment.yml
 	$(require_conda)
 	$(CONDA) env create --quiet --prefix $(@D) --file $<
+	touch $@
+
+$(PYTHON)/.client: $(PYTHON)/.ready core/version.h $(wildcard proto/oculax/v1/* clients/python/*.* clients/python/src/oculax/*.py)
+	$(@D)/bin/pip install --quiet --root-user-action=ignore --no-build-isolation --no-deps --force-reinstall clients/python/
+	touch $@
+
+# Triton's load tester needs glibc 2.38, so it gets a C library of its own.
+$(PERF_ANALYZER)/.ready: | $(PYTHON)/.ready
+	$(require_conda)
+	$(CONDA) create --quiet --prefix $(@D) --override-channels --channel conda-forge --no-deps sysroot_linux-64=2.39
+	$(PYTHON)/bin/pip install --quiet --root-user-action=ignore --no-deps --platform manylinux_2_38_x86_64 --target $(@D)/wheel perf-analyzer==2.60.0
 	touch $@
 
 $(PEERS)/.ready: bench/requirements.txt $(PYTHON)/.ready

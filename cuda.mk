@@ -14,7 +14,7 @@ EMULATED := OCULAX_EMULATED_DEVICE=$(EMULATION)
 
 # Compiles and links the engine even in a build that does not use it, then runs it on the emulated
 # device. AddressSanitizer's spare stacks cannot follow that device's threads.
-check-cuda: build $(PYTHON)/.ready
+check-cuda: build $(PYTHON)/.client
 	$(TOOLS)/bin/cmake --build build -j $(JOBS) --target kernel_tests emulated_kernel_tests emulated_driver unit_tests
 	build/bin/kernel_tests --gtest_brief=1
 	$(EMULATED) ASAN_OPTIONS=detect_stack_use_after_return=0 build/bin/emulated_kernel_tests --gtest_brief=1

@@ -12,6 +12,7 @@ dependencies:
   - ccache=4
   - pkg-config=0.29
   - libtorch=2.10.0=cpu_mkl*
+  - onnxruntime-cpp=1.24.*=*cpu
   - libhwy=1.4
   - libopencv=4.13.*=headless*
   - ffmpeg=8.*=lgpl*

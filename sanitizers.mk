@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: asan tsan fuzzers fuzz
 
-build/%san/build.ninja: | $(TOOLS)/.ready $(PYTHON)/.ready
+build/%san/build.ninja: | $(TOOLS)/.ready $(PYTHON)/.client
 	$(TOOLS)/bin/cmake --preset cpu --log-level=WARNING -B $(@D) -DCMAKE_CXX_COMPILER=$(PYTHON)/bin/clang++-22 \
 	  -DCMAKE_CXX_FLAGS="--sysroot=$(TOOLS)/x86_64-conda-linux-gnu/sysroot --gcc-toolchain=$(TOOLS) -B$(TOOLS)/bin -Wno-unused-command-line-argument" \
 	  -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only -DNDEBUG" \

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import grpc
+import oculax
 import pandas as pd
 from cohorts import histories
 from comparison import milliseconds, print_heading, print_row, processor, race, timed
@@ -47,6 +48,7 @@ def time_command(server: Server, command: str, items: list[Any], table: Any) -> 
             "HTTP": over_http(server, f"/v1/myopia/{command}", [request]),
             "CSV": timed(lambda _: run(*line), 0.5),
             "JSON": timed(lambda _: run(*line, "--json"), 0.5),
+            "Python": timed(lambda _: getattr(oculax.Client(server.address), command)(table), 0.5),
         }
         print_row(f"`{command}`, {len(items):,}", *map(milliseconds, race(contenders, 1).values()))
 
@@ -54,7 +56,7 @@ def time_command(server: Server, command: str, items: list[Any], table: Any) -> 
 def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     print(processor())
-    print_heading("work", "gRPC", "HTTP", "command, to CSV", "command, to JSON")
+    print_heading("work", "gRPC", "HTTP", "command, to CSV", "command, to JSON", "DataFrame")
     child = {"age_years": 7, "sex": "SEX_FEMALE", "od": {"ser_d": 0.25}}
     eye = {"age_years": 9, "sex": "SEX_MALE", "refraction": {"ser_d": -2}, "k_mean_d": 43}
     with serve("--http=127.0.0.1:0") as server:

@@ -94,12 +94,19 @@ def photo(jpeg: bytes, eye: str, date: str, **tags: Any) -> Dataset:
         "PixelData": encapsulate([jpeg]),
     }
     made = composite(uid.OphthalmicPhotography8BitImageStorage, "OP", date, **picture | tags)
-    for unknown in (
-        "PatientEyeMovementCommanded HorizontalFieldOfView RefractiveStateSequence PupilDilated "
-        "EmmetropicMagnification IntraOcularPressure IlluminationTypeCodeSequence DetectorType "
-        "LightPathFilterTypeStackCodeSequence ImagePathFilterTypeStackCodeSequence "
-        "LensesCodeSequence"
-    ).split():
+    for unknown in [
+        "PatientEyeMovementCommanded",
+        "HorizontalFieldOfView",
+        "RefractiveStateSequence",
+        "PupilDilated",
+        "EmmetropicMagnification",
+        "IntraOcularPressure",
+        "IlluminationTypeCodeSequence",
+        "DetectorType",
+        "LightPathFilterTypeStackCodeSequence",
+        "ImagePathFilterTypeStackCodeSequence",
+        "LensesCodeSequence",
+    ]:
         setattr(made, unknown, None)
     made["PixelData"].VR, made["PixelData"].is_undefined_length = "OB", True
     made.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit

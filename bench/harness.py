@@ -6,13 +6,11 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -37,22 +35,8 @@ def run_json(*arguments: object, expect: int | None = 0) -> list[Any]:
     return [json.loads(line) for line in lines]
 
 
-@cache
-def _compile_protos() -> None:
-    from grpc_tools import protoc  # A bare GPU host lacks it, and never calls wire().
-
-    out = ROOT / "build/python"
-    out.mkdir(exist_ok=True)
-    protos = [str(path) for path in (ROOT / "proto/oculax").rglob("*.proto")]
-    flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
-    if protoc.main(["protoc", *flags, *protos]) != 0:
-        raise RuntimeError("protoc failed")
-    sys.path.append(str(out))
-
-
 def wire(module: str) -> ModuleType:
-    """A generated module of the API, such as `fundus_pb2`."""
-    _compile_protos()
+    """A generated module of the Python client, such as `fundus_pb2`. A bare GPU host has none."""
     return importlib.import_module(f"oculax.v1.{module}")
 
 

@@ -9,7 +9,7 @@ foreach(binary IN LISTS ours ITEMS ${root}/bin/${program})
 endforeach()
 
 # These are opened by name at run time, or ldd may find them in the CUDA compiler's environment.
-file(GLOB opened_later
+file(GLOB opened_later ${ENVIRONMENT_LIBRARIES}/libonnxruntime.so.1
   ${ENVIRONMENT_LIBRARIES}/libmkl_def.so.* ${ENVIRONMENT_LIBRARIES}/libmkl_avx*.so.*
   ${ENVIRONMENT_LIBRARIES}/libmkl_mc3.so.* ${ENVIRONMENT_LIBRARIES}/libmkl_vml_*.so.*
   ${ENVIRONMENT_LIBRARIES}/libmkl_core.so.* ${ENVIRONMENT_LIBRARIES}/libmkl_intel_lp64.so.*

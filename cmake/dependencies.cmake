@@ -27,6 +27,7 @@ find_package(OpenJPEG CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 find_library(GNUTLS_LIBRARY gnutls REQUIRED)
 find_library(MICROHTTPD_LIBRARY microhttpd REQUIRED)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 find_library(SVM_LIBRARY svm REQUIRED)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 

@@ -28,10 +28,10 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share COMPONENT servi
 install(DIRECTORY proto docs DESTINATION share/oculax COMPONENT serving PATTERN proto/CMakeLists.txt EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION share/oculax COMPONENT serving)
 get_property(shared_libraries GLOBAL PROPERTY OCULAX_SHARED_LIBRARIES)
-list(REMOVE_ITEM shared_libraries oculax_torch)
+list(REMOVE_ITEM shared_libraries oculax_onnx oculax_torch)
 install_program(oculax serving ${shared_libraries})
 
-install_program(oculax-train training oculax_torch oculax_embedded)
+install_program(oculax-train training oculax_onnx oculax_torch oculax_embedded)
 install(DIRECTORY examples DESTINATION share/oculax)
 install(DIRECTORY core models preprocessing records results service DESTINATION include/oculax
   FILES_MATCHING PATTERN *.h PATTERN *-inl.h EXCLUDE PATTERN starter EXCLUDE)

@@ -34,6 +34,7 @@ enum class Code : std::uint8_t {
   kNotMeasured,
   // Failures of the call, the service or the machine.
   kUsage,
+  kNotFound,
   kUnauthenticated,
   kOverloaded,
   kDeadlineExceeded,

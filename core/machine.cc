@@ -57,7 +57,7 @@ void ParallelFor(std::size_t count, const std::function<void(std::size_t)>& work
   std::atomic_flag failed;
   std::exception_ptr failure;
   const auto drain = [&] {
-    const bool was_inside = std::exchange(inside, true);
+    const bool was_inside = std::exchange(inside, inside || count > 1);
     try {
       for (std::size_t i = next++; i < count; i = next++) work(i);
     } catch (...) {

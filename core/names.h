@@ -23,13 +23,18 @@ struct Names {
 
   std::vector<std::string> All() const { return {names.begin(), names.end()}; }
 
-  Enum Parse(std::string_view name) const {
+  Enum Parse(std::string_view name, Code otherwise = Code::kFailed) const {
     const auto found = std::ranges::find(names, name);
     if (found != names.end()) return static_cast<Enum>(found - names.begin());
     std::string choices;
     for (const std::string_view choice : names)
       choices.append(choices.empty() ? "" : ", ").append(choice);
-    throw Error(Code::kFailed, "{} must be one of {}, but is {}.", field, choices, Quoted(name));
+    throw Error(otherwise, "{} must be one of {}, but is {}.", field, choices, Quoted(name));
+  }
+
+  // Of a request's field, which may be left empty.
+  std::optional<Enum> ParseOptional(std::string_view name) const {
+    return name.empty() ? std::nullopt : std::optional(Parse(name, Code::kInvalidInput));
   }
 };
 

@@ -1,4 +1,4 @@
 #pragma once
 
 // CMakeLists.txt reads this line.
-#define OCULAX_VERSION "0.2.0"
+#define OCULAX_VERSION "0.3.0"

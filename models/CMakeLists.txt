@@ -1,9 +1,18 @@
+set(onnx_messages ${CMAKE_CURRENT_BINARY_DIR}/onnx/model.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/onnx/model.pb.h)
+add_custom_command(OUTPUT ${onnx_messages}
+  COMMAND protobuf::protoc -I . --cpp_out=${PROJECT_BINARY_DIR} models/onnx/model.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS onnx/model.proto)
+oculax_messages(oculax_onnx_messages ${PROJECT_BINARY_DIR} ${onnx_messages})
+
 oculax_library(oculax_network SHARED
   SOURCES network/backbone.cc network/card.cc network/graph.cc network/head.cc
           network/head_json.cc network/head_script.cc network/length_distribution.cc
           network/model_file.cc network/narrowing.cc network/resnet.cc network/weights.cc network/xception.cc
           engines/engine.cc engines/lowering.cc screen/screen_network.cc
-  PUBLIC oculax_core)
+          onnx/head_nodes.cc onnx/onnx_file.cc onnx/onnx_writer.cc
+  PUBLIC oculax_core
+  PRIVATE oculax_onnx_messages)
 set_source_files_properties(network/backbone.cc network/weights.cc engines/engine.cc engines/lowering.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
@@ -15,6 +24,12 @@ oculax_library(oculax_torch SHARED
           pruning/ranking.cc pruning/readers.cc pruning/views.cc
   PUBLIC oculax_network
   PRIVATE libtorch)
+
+# All ONNX Runtime code. Nothing links it.
+oculax_library(oculax_onnx SHARED
+  SOURCES engines/onnx_runtime/onnx_engine.cc
+  PUBLIC oculax_network
+  PRIVATE ${ONNXRUNTIME_LIBRARY})
 
 oculax_library(oculax_cpu
   SOURCES engines/cpu/cpu_engine.cc engines/cpu/kernels.cc engines/cpu/packing.cc

@@ -4,11 +4,16 @@
 #include "core/log.h"
 #include "models/compression.h"
 #include "models/engines/known_answer.h"
+#include "models/engines/onnx_runtime/onnx_engine.h"
 #include "models/engines/torchscript/torch_engines.h"
 #include "models/network/head_weights.h"
+#include "models/onnx/head_nodes.h"
+#include "models/onnx/onnx_file.h"
 
 namespace oculax {
 namespace {
+
+constexpr double kRepeatableMm = 1e-4;
 
 void KeepValidationIfOwn(Card& card, const Weights& weights) {
   if (!card.validation) return;
@@ -76,18 +81,40 @@ ModelFile ExportModel(Card given, Weights tensors, const std::vector<std::filesy
   return file;
 }
 
-ModelFile WrapForeignModel(Card card, const std::string& archive) {
+ModelFile WrapForeignModel(Card card, const std::string& module,
+                           const std::vector<std::filesystem::path>& photos) {
   if (!card.IsForeign())
     throw Error(Code::kFailed, "A wrapped module's card must have the backbone \"{}\".",
                 kForeignBackbone);
   card.shortcuts.reset();
   card.compression.reset();
-  card.known_answer =
-      KnownAnswer(*Torch().make_torchscript_engine(archive, card, Device::kCpu), card);
+  const bool scripted = IsTorchScript(module);
+  const FundusModel model{
+      .card = card,
+      .head = Head(card, {}),
+      .engine = scripted ? Torch().make_torchscript_engine(module, card, Device::kCpu)
+                         : MakeOnnxEngine(module, card)};
+  card.known_answer = KnownAnswer(*model.engine, card);
+  if (std::abs(KnownAnswer(*model.engine, card)[0] - card.known_answer[0]) > kRepeatableMm) {
+    throw Error(
+        Code::kFailed,
+        "The model gives one photo a different length each time. Export it in evaluation mode.");
+  }
+  if (!photos.empty()) card.shortcuts = MeasureShifts(model, ProbesOf(model, photos));
   KeepValidationIfOwn(
       card,
       {{"known_answer", {.shape = {std::ssize(card.known_answer)}, .values = card.known_answer}}});
-  return ModelFile(Torch().archive_with_card(archive, card));
+  return ModelFile(scripted ? Torch().archive_with_card(module, card)
+                            : OnnxWithCard(module, CardJson(card, CardDetail::kWithExportFields)));
+}
+
+std::string ToOnnx(const ModelFile& file) {
+  const Card& card = file.card();
+  const Weights weights = file.ReadWeights();
+  OnnxWriter writer;
+  const auto image = writer.Input("image", {3, card.input.size, card.input.size});
+  WriteHead(card, weights, Torch().write_onnx_features(card.graph, weights, image, writer), writer);
+  return writer.Finish(card.target, {"oculax.source", CardJson(card, CardDetail::kForPeople)});
 }
 
 }  // namespace oculax

@@ -18,7 +18,12 @@ ModelFile ExportModel(Card given, Weights tensors,
                       const std::vector<std::filesystem::path>& photos = {},
                       std::string compressed = "");
 
-// Someone else's TorchScript regressor with a card. Runs its code once, to record its known answer.
-ModelFile WrapForeignModel(Card card, const std::string& archive);
+// Someone else's TorchScript or ONNX regressor with a card. Runs it, to record its known answer.
+// With `photos`, it measures reduced decoding, which is the only shortcut open to such a model.
+ModelFile WrapForeignModel(Card card, const std::string& module,
+                           const std::vector<std::filesystem::path>& photos = {});
+
+// The full network and its head, in fp32. Like the TorchScript code, it gives the length alone.
+std::string ToOnnx(const ModelFile& file);
 
 }  // namespace oculax

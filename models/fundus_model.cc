@@ -9,6 +9,7 @@
 #include "models/engines/cuda/cuda_engine.h"
 #include "models/engines/failover_engine.h"
 #include "models/engines/known_answer.h"
+#include "models/engines/onnx_runtime/onnx_engine.h"
 #include "models/engines/torchscript/torch_engines.h"
 #include "models/screen/learned_screen.h"
 
@@ -29,6 +30,7 @@ class Source {
                     AllowsCompression(file_.card())) {}
 
   const ModelFile& file() const { return file_; }
+  bool is_onnx() const { return !IsTorchScript(file_.bytes()); }
   bool compressed() const { return compressed_; }
 
   Regressor Read() const {
@@ -50,6 +52,7 @@ class Source {
 std::unique_ptr<Engine> OnCpu(const Source& source, const Regressor& read,
                               const EngineOptions& options) {
   const auto& [card, weights] = read;
+  if (source.is_onnx()) return Checked(MakeOnnxEngine(source.file().bytes(), card), card);
   if (options.torchscript || card.IsForeign() || !CpuEngineRunsHere())
     return Checked(source.TorchScriptEngine(read, Device::kCpu), card);
   try {
@@ -142,7 +145,9 @@ std::vector<LengthEstimate> FundusModel::Estimate(
 
 FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options) {
   const auto source = std::make_shared<const Source>(std::move(file), options);
-  const bool cuda = ChooseDevice(options.device) == Device::kCuda;
+  if (source->is_onnx() && options.device == DeviceChoice::kCuda)
+    throw Error(Code::kFailed, "An ONNX model runs on the CPU only. Leave out --device cuda.");
+  const bool cuda = !source->is_onnx() && ChooseDevice(options.device) == Device::kCuda;
   auto sha256 = std::async(std::launch::async, [&] { return Sha256(source->file().bytes()); });
   const Regressor read = source->Read();
   FundusModel model{.card = read.card,
@@ -155,9 +160,10 @@ FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options) {
       model.card.input.reduced_decoding) {
     model.jpeg_offload = MakeCudaJpegDecoder();
   }
-  LogInfo("Model {} ({}) runs on {} with the engine {}{}.", model.card.name,
+  LogInfo("Model {} ({}) runs on {} with the engine {}{}{}.", model.card.name,
           model.sha256.substr(0, 12), DeviceName(traits.device), traits.name,
-          source->compressed() ? ", compressed" : "");
+          source->compressed() ? ", compressed" : "",
+          traits.has_gradients ? "" : ", which gives no heatmaps");
   return model;
 }
 

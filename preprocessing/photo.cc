@@ -42,6 +42,8 @@ cv::Mat Resample(const cv::Mat& rgb, const cv::Rect2d& box, const cv::Rect& visi
       square(cv::Rect(place(source.tl()), place(source.br())) & cv::Rect(0, 0, size, size));
   if (source.width < target.cols) {
     cv::resize(rgb(source), target, target.size());
+  } else if (source.height < target.rows) {
+    cv::resize(rgb(source), target, target.size(), 0, 0, cv::INTER_AREA);
   } else {
     Shrink(rgb(source), target);
   }
@@ -131,8 +133,9 @@ PreparedPhoto Crop(const Located& located, const InputSpec& spec, cv::Mat field_
   const cv::Mat& rgb = located.photo.rgb;
   cv::Rect2d box = located.field.bounds;
   cv::Mat input = std::move(field_crop);
-  if (spec.crop == CropRule::kPaper) {
-    box = PaperCrop(rgb.size());
+  if (spec.crop != CropRule::kField) {
+    box = spec.crop == CropRule::kPaper ? PaperCrop(rgb.size())
+                                        : cv::Rect2d(0, 0, rgb.cols, rgb.rows);
     input = Resample(rgb, box, {{}, rgb.size()}, spec.size);
   } else if (input.cols != spec.size) {
     input = FieldCrop(rgb, located.field, spec.size);

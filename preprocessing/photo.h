@@ -25,6 +25,7 @@ constexpr int kMinFieldPixels = 200;
 enum class CropRule : std::uint8_t {
   kField,  // The square around the retina's circular field, black outside it.
   kPaper,  // A centred square, 1640/1824 of the photo's height.
+  kWhole,  // The whole picture, squeezed into a square.
 };
 
 struct InputSpec {

@@ -1,5 +1,5 @@
 set(protos oculax/v1/common.proto oculax/v1/fundus.proto oculax/v1/models.proto
-           oculax/v1/myopia.proto grpc/health/v1/health.proto)
+           oculax/v1/myopia.proto grpc/health/v1/health.proto inference/inference.proto)
 list(TRANSFORM protos REPLACE "\\.proto$" "" OUTPUT_VARIABLE stems)
 foreach(suffix IN ITEMS .pb.cc .pb.h .grpc.pb.cc .grpc.pb.h)
   list(TRANSFORM stems APPEND ${suffix} OUTPUT_VARIABLE files)
@@ -15,7 +15,5 @@ add_custom_command(OUTPUT ${generated}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${protos})
 
-add_library(oculax_proto STATIC ${generated} tsan_mutex.cc)
-target_include_directories(oculax_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(oculax_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
-target_compile_options(oculax_proto PRIVATE -w)
+oculax_messages(oculax_proto ${CMAKE_CURRENT_BINARY_DIR} ${generated})
+target_link_libraries(oculax_proto PUBLIC gRPC::grpc++)

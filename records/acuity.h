@@ -4,11 +4,14 @@
 #include <optional>
 #include <string>
 
+#include "core/names.h"
 #include "core/patient.h"
 
 namespace oculax {
 
 enum class AcuityNotation : std::uint8_t { kLogMar, kDecimal, kSnellen };
+constexpr Names<AcuityNotation, 3> kAcuityNotations{.field = "acuity",
+                                                    .names = {"logmar", "decimal", "snellen"}};
 
 constexpr Range kLogMarRange{.low = -0.5, .high = 3};
 

@@ -53,7 +53,7 @@ struct Server::Parts {
               .body = able ? "ready\n" : "not ready\n"};
     }
     if (request.path != "/metrics")
-      return WrongCall(404, "This port has /metrics, /livez and /readyz.");
+      return WrongCall(request, 404, "This port has /metrics, /livez and /readyz.");
     models.UpdateMetrics();
     Metrics& figures = monitor->metrics();
     if (dicom) {

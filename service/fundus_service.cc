@@ -171,10 +171,10 @@ void FundusService::Estimate(const FundusRequest& request, const Call& call,
   job->Run([&] {
     CheckRequest(*job);
     if (!job->file) job->file.emplace(request.photo);
-    if (request.heatmap) job->tickets.push_back(heatmaps_.Admit(0));
+    if (job->request.heatmap) job->tickets.push_back(heatmaps_.Admit(0));
     // An overlay is drawn at full size, beside the decoded photo.
     const std::size_t bytes =
-        request.photo.size() + (job->file->DecodedBytes() * (request.heatmap ? 2 : 1));
+        request.photo.size() + (job->file->DecodedBytes() * (job->request.heatmap ? 2 : 1));
     const auto start = [this, job](Admission::Ticket ticket) {
       job->tickets.push_back(std::move(ticket));
       photo_workers_.Post([this, job] { job->Run([&] { Prepare(job); }); });
@@ -189,6 +189,13 @@ void FundusService::Estimate(const FundusRequest& request, const Call& call,
 
 void FundusService::CheckRequest(Job& job) const {
   const FundusRequest& request = job.request;
+  if (request.heatmap && !engine().has_gradients) {
+    constexpr std::string_view kWhy =
+        "This model gives no heatmaps: they need gradients, which ONNX Runtime does not compute.";
+    if (!request.heatmap->optional) throw Error(Code::kInvalidInput, "{}", kWhy);
+    if (request.preview) job.answer.warnings.emplace_back(kWhy);
+    job.request.heatmap.reset();
+  }
   Subject& subject = job.answer.subject;
   subject = {.patient = request.patient, .eye = request.eye};
   for (const auto& record : {request.dicom_results, request.other_record}) {

@@ -28,6 +28,7 @@ struct HeatmapRequest {
   std::optional<int> steps;
   bool full_size_overlay = false;  // Even if the reply then passes gRPC's default limit of 4 MiB.
   bool overlay_png = true;         // False for a caller who wants only a preview or DICOM.
+  bool optional = false;           // A model without gradients then answers without it.
 };
 
 struct DicomResultsRequest {

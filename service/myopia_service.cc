@@ -66,7 +66,7 @@ void MyopiaService::RunBatch(Batch batch, const Call& call, const Done<std::mono
     if (batch.count == 0) throw Error(Code::kMissingInput, "The batch is empty.");
     if (batch.count > kMaxMyopiaBatch)
       throw Error(Code::kTooLarge, "A batch may hold at most {} items.", kMaxMyopiaBatch);
-    ticket = batches_.Admit(batch.count * kBytesPerItem);
+    ticket = batches_.Admit((batch.count + batch.items_within) * kBytesPerItem);
   } catch (const Error& error) {
     finish(record, error);
     return;

@@ -29,6 +29,7 @@ class MyopiaService {
   struct Batch {
     Work work = kRisk;
     std::size_t count = 0;
+    std::size_t items_within = 0;  // If an item is a whole table: about how many rows it has.
     std::function<std::string()> input_sha256;                    // Called only for an audit log.
     std::function<std::optional<Code>(std::size_t)> answer_item;  // Returns its refusal, if any.
   };

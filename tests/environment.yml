@@ -29,6 +29,10 @@ dependencies:
   - pyyaml
   - cryptography
   - pytest
+  - hatchling
+  - ipykernel
+  - nbclient
+  - tqdm
   - clang-tools=22.1.0
   - clang-22=22.1.0  # Also for the sanitizers and the fuzzer.
   - compiler-rt=22.1.0
@@ -38,7 +42,12 @@ dependencies:
   - pip
   - pip:
       - fhir.resources
+      - geventhttpclient
       - highdicom
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - onnxscript
       - playwright
       - prometheus-client
       - pypdf
+      - tritonclient==2.68.0  # Later ones need a protobuf that PyTorch 2.10's build excludes.

@@ -3,23 +3,24 @@
 #include <iostream>
 
 #include "cli/archive/dicom_folder.h"
-#include "cli/batch/children_batch.h"
 #include "cli/output/outputs.h"
 #include "cli/output/progress.h"
-#include "core/machine.h"
 #include "oculax/v1/models.grpc.pb.h"
+#include "oculax/v1/myopia.grpc.pb.h"
 #include "preprocessing/dicom/kind.h"
 #include "preprocessing/dicom/recognise.h"
 #include "records/dicom/visits.h"
 #include "results/children/child_sheet.h"
 #include "results/html/printable_page.h"
 #include "server/grpc/status.h"
+#include "server/wire/children_batch.h"
+#include "server/wire/history_wire.h"
 #include "service/starter_models.h"
 
 namespace oculax {
 namespace {
 
-constexpr std::size_t kBatch = 125;
+constexpr std::size_t kBatch = ChildrenBatches::kBatch;
 constexpr std::size_t kMaxSheets = 1000;
 
 Output OutputOf(const ChildrenOptions& options, std::string_view flag,
@@ -78,7 +79,7 @@ Tally WriteSheets(const ChildrenOptions& options, const ChildrenBatches& childre
     for (std::size_t first = 0; first < children.size(); first += kBatch) {
       children.ForEachChild(first, std::min(children.size(), first + kBatch),
                             [&](const v1::Assessment& child) {
-                              tally.Count(child.refusal());
+                              tally.Count(child.refusal().reason());
                               DrawChildSheet(child, references, body);
                             });
     }
@@ -87,28 +88,33 @@ Tally WriteSheets(const ChildrenOptions& options, const ChildrenBatches& childre
   return tally;
 }
 
-// Several batches at once, and in order.
 Tally PrintAll(const ChildrenBatches& batches, const PutText& put) {
-  const std::size_t count = batches.size();
-  const std::size_t round_size = kBatch * 8 * UsableCores();
   Progress progress;
   Tally tally;
-  for (std::size_t done = 0; done < count; done += round_size) {
-    const std::size_t end = std::min(count, done + round_size);
-    std::vector<PrintedBatch> round((end - done + kBatch - 1) / kBatch);
-    ParallelFor(round.size(), [&](std::size_t i) {
-      round[i] = batches.Print(done + (i * kBatch), std::min(end, done + ((i + 1) * kBatch)));
-    });
+  batches.PrintAll([&](const PrintedBatch& batch, std::size_t done) {
     progress.Hide();
-    if (done == 0) put(batches.Heading());
-    for (const PrintedBatch& batch : round) {
-      put(batch.text);
-      tally.Add(batch.tally);
-    }
-    progress.Show(static_cast<double>(end) / static_cast<double>(count),
-                  std::format("{} of {}", end, count));
-  }
+    put(batch.text);
+    for (const v1::Refusal::Reason reason : batch.refusals) tally.Count(reason);
+    progress.Show(static_cast<double>(done) / static_cast<double>(batches.size()),
+                  std::format("{} of {}", done, batches.size()));
+  });
   return tally;
+}
+
+ChildrenBatches::Asking AskingOf(const ChildrenOptions& options, v1::AssessChildRequest::View view,
+                                 const Connection& connection) {
+  v1::AssessChildRequest request;
+  request.set_view(view);
+  request.set_population(ToWire(options.models.population));
+  request.set_allow_extrapolation(options.assess.allow_extrapolation);
+  if (const auto& sd = options.assess.measurement_sd_mm) request.set_measurement_sd_mm(*sd);
+  if (const auto& mm = options.assess.vertex_distance_mm) request.set_vertex_distance_mm(*mm);
+  const auto answer = [&connection](const auto& children, v1::AssessChildResponse& response) {
+    grpc::ClientContext context;
+    ThrowUnlessOk(
+        v1::Myopia::Stub(connection.channel()).AssessChild(&context, children, &response));
+  };
+  return {.request = request, .answer = answer, .json = options.json};
 }
 
 }  // namespace
@@ -178,9 +184,10 @@ void AnswerChildren(ChildrenOptions options, v1::AssessChildRequest::View view,
   const ChildrenTable* rows = table ? &*table : nullptr;
   if (!options.report.empty())
     tally.Add(WriteSheets(
-        options, {options, v1::AssessChildRequest::VIEW_WHOLE, connection, rows, by_hand}));
+        options,
+        {AskingOf(options, v1::AssessChildRequest::VIEW_WHOLE, connection), rows, by_hand}));
   const auto print = [&](const PutText& put) {
-    tally.Add(PrintAll({options, view, connection, rows, by_hand}, put));
+    tally.Add(PrintAll({AskingOf(options, view, connection), rows, by_hand}, put));
   };
   if (options.out.empty()) {
     print([](std::string_view text) { std::cout << text; });

@@ -53,8 +53,8 @@ std::string Text(const PhotoItem& item, const v1::Estimate& reply, const PhotoFi
   }
   for (const std::string& warning : reply.warnings()) text += std::format("  {}\n", warning);
   if (!files.dicom_report.path.empty()) {
-    text += std::format("  DICOM results {} and {}\n", files.dicom_report.path.string(),
-                        files.dicom_heatmap.path.string());
+    text += std::format("  DICOM results {}{}\n", files.dicom_report.path.string(),
+                        reply.has_heatmap() ? " and " + files.dicom_heatmap.path.string() : "");
   }
   if (files.overlay.path.empty()) return text;
   const v1::Heatmap& map = reply.heatmap();
@@ -100,7 +100,7 @@ void EstimatePrinter::Print(const PhotoItem& item, v1::Estimate& reply, const Ph
   reply.set_id(item.path.string());
   if (item.problem) *reply.mutable_refusal() = ToWire(*item.problem);
   if (!item.warning.empty()) reply.add_warnings(item.warning);
-  tally_.Count(reply.refusal());
+  tally_.Count(reply.refusal().reason());
   if (!reply.has_refusal())
     model_ = std::format("{} Ran on {}.\n", Describe(reply.model()), reply.device());
   const auto shown = [&] {

@@ -14,8 +14,12 @@ void PhotoFiles::Save(v1::Estimate& reply) const {
     for (const Output* file : {&overlay, &dicom_report, &dicom_heatmap}) file->Remove();
     return;
   }
-  overlay.Write(std::exchange(*reply.mutable_heatmap()->mutable_overlay_png(), {}));
   dicom_report.Write(std::exchange(*reply.mutable_dicom_report(), {}));
+  if (!reply.has_heatmap()) {
+    dicom_heatmap.Remove();  // Another model's would be taken for this report's.
+    return;
+  }
+  overlay.Write(std::exchange(*reply.mutable_heatmap()->mutable_overlay_png(), {}));
   dicom_heatmap.Write(std::exchange(*reply.mutable_dicom_heatmap(), {}));
 }
 

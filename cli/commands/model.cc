@@ -18,6 +18,7 @@ struct ModelOptions {
   std::filesystem::path card;
   std::filesystem::path weights;
   std::filesystem::path compressed;
+  std::filesystem::path onnx;
   std::filesystem::path out;
   std::vector<std::filesystem::path> photos;
   bool int8 = false;
@@ -44,21 +45,26 @@ std::string CardOf(const std::filesystem::path& model) {
 }
 
 void Export(const ModelOptions& options) {
+  if (options.weights.empty() && options.onnx.empty())
+    throw Error(Code::kUsage, "Give --weights, --onnx or both.");
   const std::filesystem::path model = options.model.FileOrStarter();
+  const Output onnx = options.Checked("--onnx", options.onnx, "export to ONNX", {model});
   const Output weights =
       options.Checked("--weights", options.weights, "export of weights", {model});
   const Output card = options.Checked("--card", options.card, "export of a card", {model});
   const Output compressed =
       options.Checked("--compressed", options.compressed, "export of compressed weights", {model});
-  RequireSafeOutputs({weights, card, compressed}, {}, /*overwrite=*/true);
+  RequireSafeOutputs({onnx, weights, card, compressed}, {}, /*overwrite=*/true);
   const ModelFile file = ModelFile::Open(model);
   if (file.card().IsForeign())
     throw Error(Code::kFailed, "oculax does not know the weights of a wrapped module.");
   if (!options.compressed.empty() && !file.card().compression)
     throw Error(Code::kFailed, "The model has no compressed network.");
   compressed.Write(file.ReadCompressed());
-  weights.Write(
-      ToSafetensors(file.ReadWeights(), options.int8 ? Storage::kInt8 : Storage::kFloat32));
+  if (!options.onnx.empty()) onnx.Write(ToOnnx(file));
+  if (!options.weights.empty())
+    weights.Write(
+        ToSafetensors(file.ReadWeights(), options.int8 ? Storage::kInt8 : Storage::kFloat32));
   card.Write(CardJson(file.card(), CardDetail::kForImport));
 }
 
@@ -77,10 +83,11 @@ void AddModel(CLI::App& app) {
   CLI::App* show = add("show", "Print a model's card as JSON", "site.pt");
   show->callback([options] { std::cout << CardOf(options->model.FileOrStarter()); });
 
-  CLI::App* to_weights = add("export", "Write a model's weights as safetensors, under timm's names",
-                             "site.pt --weights site.safetensors --card card.json");
-  to_weights->add_option("--weights", options->weights, "The safetensors file to write")
-      ->required();
+  CLI::App* to_weights =
+      add("export", "Write a model as ONNX, or its weights as safetensors under timm's names",
+          "site.pt --weights site.safetensors --card card.json");
+  to_weights->add_option("--weights", options->weights, "The safetensors file to write");
+  to_weights->add_option("--onnx", options->onnx, "The ONNX file to write");
   to_weights->add_option("--card", options->card, "Also write the card here");
   to_weights->add_option("--compressed", options->compressed,
                          "Also write the compressed network's tensors here");
@@ -117,15 +124,22 @@ void AddModel(CLI::App& app) {
                              AllowsCompression(file.card()) ? "on" : "off");
   });
 
-  CLI::App* wrap =
-      add("wrap", "Give a card to a TorchScript regressor from elsewhere. This runs its code",
-          "theirs.pt --card card.json --out model.pt");
-  wrap->add_option("module", options->model.file, "The TorchScript file")->required();
+  CLI::App* wrap = add(
+      "wrap", "Give a card to an ONNX or TorchScript regressor from elsewhere. This runs its code",
+      "theirs.onnx --card card.json --out model.onnx");
+  wrap->add_option("module", options->model.file, "The ONNX or TorchScript file")->required();
+  wrap->add_option("--photos", options->photos,
+                   "20 or more large JPEGs, or folders, on which to check that decoding them at "
+                   "reduced scale keeps the answer")
+      ->type_name("PATH");
   wrap->callback([options] {
     const Output out = options->Checked("--out", options->out, "wrapped model",
                                         {options->model.file, options->card});
-    out.Write(WrapForeignModel(options->ReadCard(), ReadFile(options->model.file, kMaxModelBytes))
-                  .bytes());
+    const ModelFile file = WrapForeignModel(
+        options->ReadCard(), ReadForeignModel(options->model.file), FindPhotos(options->photos));
+    out.Write(file.bytes());
+    std::cout << std::format("Reduced JPEG decoding: {}.\n",
+                             AllowsReducedDecoding(file.card()) ? "on" : "off");
   });
   for (CLI::App* command : {to_weights, from_weights, wrap})
     AddOverwriteOption(*command, options->overwrite);

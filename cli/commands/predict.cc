@@ -87,6 +87,7 @@ void ExplainAll(v1::Fundus::Stub& stub, const PhotoList& photos, const PredictOp
     request.set_rule(options.rule);
     request.set_steps(options.steps);
     request.set_full_size_overlay(!options.files.heatmap.empty());
+    request.set_heatmap_optional(options.files.heatmap.empty());
     request.set_dicom_results(!options.files.dicom_out.empty());
     request.set_dicom_research(options.dicom_research);
     grpc::ClientContext context;

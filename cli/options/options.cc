@@ -55,7 +55,7 @@ void AddTableOptions(CLI::App& app, TableOptions& options) {
             ->type_name("NAME=HEADING")
             ->allow_extra_args(false),
         AddChoice<std::optional<DateOrder>, DateOrder>(app, "--date-order", options.date_order,
-                                                       {"dmy", "mdy"}, "How to read 01/02/2024"),
+                                                       kDateOrders.All(), "How to read 01/02/2024"),
         app.add_option("--male-code", options.male_code,
                        "The number that means male, where sex is a number")
             ->check(CLI::Range(0, 2)),
@@ -66,9 +66,8 @@ void AddTableOptions(CLI::App& app, TableOptions& options) {
 }
 
 void AddAcuityOption(CLI::App& app, std::optional<AcuityNotation>& notation) {
-  AddChoice<std::optional<AcuityNotation>, AcuityNotation>(app, "--acuity", notation,
-                                                           {"logmar", "decimal", "snellen"},
-                                                           "The notation of visual acuities");
+  AddChoice<std::optional<AcuityNotation>, AcuityNotation>(
+      app, "--acuity", notation, kAcuityNotations.All(), "The notation of visual acuities");
 }
 
 CLI::Option* AddPopulationOption(CLI::App& app, std::optional<Population>& population) {

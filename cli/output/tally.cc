@@ -6,9 +6,9 @@
 
 namespace oculax {
 
-void Tally::Count(const v1::Refusal& refusal) {
-  if (refusal.reason() == v1::Refusal::REASON_UNSPECIFIED || code_ == kExitFailed) return;
-  const std::optional<Code> code = CodeNamed(v1::Refusal::Reason_Name(refusal.reason()));
+void Tally::Count(v1::Refusal::Reason reason) {
+  if (reason == v1::Refusal::REASON_UNSPECIFIED || code_ == kExitFailed) return;
+  const std::optional<Code> code = CodeNamed(v1::Refusal::Reason_Name(reason));
   code_ = IsRefusal(code.value_or(Code::kFailed)) ? kExitRefused : kExitFailed;
 }
 

@@ -15,7 +15,7 @@ class Tally {
   explicit Tally(ExitCode so_far) : code_(so_far) {}
 
   ExitCode code() const { return code_; }
-  void Count(const v1::Refusal& refusal);
+  void Count(v1::Refusal::Reason reason);
   void Add(const Tally& other);
   // Ends the command with 1 if any item failed, or else with 3 if any was refused.
   void Exit() const;

@@ -68,6 +68,7 @@ class Engine {
     std::size_t best_batch = 1;
     std::size_t best_gradient_batch = 1;
     double feature_tolerance = 1e-3;  // Relative to the fp32 reference, as a vector.
+    bool has_gradients = true;
   };
 
   virtual ~Engine() = default;

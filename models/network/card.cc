@@ -11,7 +11,8 @@
 namespace oculax {
 namespace {
 
-constexpr Names<CropRule, 2> kCropRules{.field = "input.crop", .names = {"field", "paper"}};
+constexpr Names<CropRule, 3> kCropRules{.field = "input.crop",
+                                        .names = {"field", "paper", "whole"}};
 constexpr Names<Covariate, 2> kCovariates{.field = "input.covariates", .names = {"age", "sex"}};
 constexpr Names<OpKind, 6> kOpKinds{
     .field = "graph.op",

@@ -6,11 +6,20 @@
 #include "core/machine.h"
 #include "core/zip_archive.h"
 #include "models/network/head_weights.h"
+#include "models/onnx/onnx_file.h"
 
 namespace oculax {
 
 std::string ModelFingerprint(const Card& card, const Weights& weights) {
   return Sha256(ToSafetensors(weights, Storage::kFloat32, {{"card", ArithmeticText(card)}}));
+}
+
+bool IsTorchScript(std::string_view model) { return ZipArchive::IsZip(model); }
+
+std::string ReadForeignModel(const std::filesystem::path& path) {
+  std::string bytes = ReadFile(path, kMaxModelBytes);
+  if (IsTorchScript(bytes)) return bytes;
+  return WithExternalData(bytes, absolute(path).parent_path());
 }
 
 ModelFile ModelFile::Open(const std::filesystem::path& path) {
@@ -23,15 +32,18 @@ ModelFile ModelFile::Open(const std::filesystem::path& path) {
 }
 
 ModelFile::ModelFile(std::string bytes) : bytes_(std::move(bytes)) {
-  if (!ZipArchive::IsZip(bytes_)) throw Error(Code::kFailed, "It is not a TorchScript file.");
-  const ZipArchive archive(bytes_);
-  folder_ = archive.FirstName();
-  folder_.erase(folder_.find('/') + 1);
-  const std::optional<std::string> json =
-      archive.Read(folder_ + "extra/" + kCardFileName, 16 * kMiB);
+  std::optional<std::string> json;
+  if (IsTorchScript(bytes_)) {
+    const ZipArchive archive(bytes_);
+    folder_ = archive.FirstName();
+    folder_.erase(folder_.find('/') + 1);
+    json = archive.Read(folder_ + "extra/" + kCardFileName, 16 * kMiB);
+  } else {
+    json = CardInOnnx(bytes_);
+  }
   if (!json) throw Error(Code::kFailed, "It has no card. Give it one with `oculax model wrap`.");
   card_ = ParseCard(*json);
-  if (card_.known_answer.empty()) {
+  if (card_.known_answer.empty() || (!IsTorchScript(bytes_) && !card_.IsForeign())) {
     throw Error(Code::kFailed, "Its card was not written by oculax. Use `oculax model wrap`.");
   }
 }

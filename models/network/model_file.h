@@ -16,8 +16,14 @@ constexpr const char* kCompressedFileName = "compressed.safetensors";
 // them.
 std::string ModelFingerprint(const Card& card, const Weights& weights);
 
-// A fundus model: one TorchScript archive with its card inside. Reading it this way runs none of
-// its code and needs no LibTorch.
+// Any model that is not a TorchScript archive is taken for ONNX.
+bool IsTorchScript(std::string_view model);
+
+// Someone else's model, as one string of bytes even if ONNX has spread it over several files.
+std::string ReadForeignModel(const std::filesystem::path& path);
+
+// A fundus model: one TorchScript archive, or one wrapped ONNX file, with its card inside. Reading
+// it this way runs none of its code, and needs neither LibTorch nor ONNX Runtime.
 class ModelFile {
  public:
   static ModelFile Open(const std::filesystem::path& path);

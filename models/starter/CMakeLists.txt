@@ -11,3 +11,4 @@ add_custom_command(OUTPUT ${share}/starter-fundus.pt
   DEPENDS oculax oculax_torch fundus/weights.safetensors fundus/compressed.safetensors fundus/card.json
   COMMENT "Exporting the starter model")
 add_custom_target(starter ALL DEPENDS ${share}/starter-fundus.pt)
+add_dependencies(starter oculax_onnx)  # So that this target alone can serve any model.

@@ -47,6 +47,7 @@ target_link_libraries(kernel_tests PRIVATE
 set(starter ${root}/models/starter/fundus)
 add_custom_command(OUTPUT ${unpacked}/share/oculax/starter-fundus.pt
   COMMAND ${unpacked}/bin/oculax model import --weights ${starter}/weights.safetensors
-          --card ${starter}/card.json --out ${unpacked}/share/oculax/starter-fundus.pt
+          --compressed ${starter}/compressed.safetensors --card ${starter}/card.json
+          --out ${unpacked}/share/oculax/starter-fundus.pt
   DEPENDS oculax_torch oculax_cuda)
 add_custom_target(starter ALL DEPENDS ${unpacked}/share/oculax/starter-fundus.pt)

@@ -24,6 +24,8 @@ NEVER_CALLED = re.compile(
     r"|dcmjpls|dcmimage|dcmimgle|dcmnet|openjp2"
     r"|cblas|lapack|xgboost|curl|psl|icudata|gnutls|microhttpd|sqlite3)\.so"
 )
+# Intel IPP within OpenCV, which the stages turn off.
+NEVER_RUN = r"(?:icv|ipp)_?(?:k0|l9|y8)_"
 
 
 def output_of(*command: str | Path) -> str:
@@ -70,6 +72,15 @@ def write_stand_in(target: Path, functions: set[str]) -> None:
         subprocess.run([*map(str, command), "-xc", "-"], input=source, text=True, check=True)
 
 
+def blank_unused_code(source: Path, target: Path) -> None:
+    """Zeros pack to nothing. Code lies in a library's file at its own address."""
+    content = bytearray(target.read_bytes())
+    listed = output_of(tool("nm"), "--print-size", "--defined-only", source)
+    for start, size in re.findall(rf"(?m)^(\w+) (\w+) t {NEVER_RUN}", listed):
+        content[int(start, 16) : int(start, 16) + int(size, 16)] = bytes(int(size, 16))
+    target.write_bytes(content)
+
+
 def copy_binary(source: Path, target: Path) -> None:
     target.parent.mkdir(exist_ok=True)
     output_of(tool("strip"), "--strip-unneeded", "-o", target, source)
@@ -89,6 +100,8 @@ def copy_programs(folder: Path) -> None:
         copy_binary(program, folder / "bin" / program.name)
     for name, library in libraries.items():
         copy_binary(library, folder / "lib" / name)
+        if name.startswith("libopencv"):
+            blank_unused_code(library, folder / "lib" / name)
     wanted = symbols("undefined", *programs, *libraries.values())
     for name, library in hollow.items():
         write_stand_in(folder / "lib" / name, wanted & symbols("defined", library))

@@ -66,8 +66,10 @@ GrpcServer::GrpcServer(ModelRegistry& models, const Gatekeeper& gate, const std:
   };
   const Backend backend{.models = &models, .gate = &gate};
   add("oculax.v1.Models", MakeModelsRpc(backend));
-  if (!models.AllFundus().empty())
+  if (!models.AllFundus().empty()) {
     add("oculax.v1.Fundus", MakeFundusRpc(backend, draining_.get_token()));
+    add("inference.GRPCInferenceService", MakeInferenceRpc(backend, draining_.get_token()));
+  }
   if (models.Myopia()) add("oculax.v1.Myopia", MakeMyopiaRpc(backend));
   server_ = builder.BuildAndStart();
   if (!server_) {

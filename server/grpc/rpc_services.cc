@@ -9,56 +9,39 @@ namespace {
 
 using Context = grpc::CallbackServerContext;
 
-// It takes its messages as bytes, so that ParseBatch sees them before gRPC's own parser would.
 class MyopiaRpc final
     : public v1::Myopia::WithRawCallbackMethod_AssessChild<
           v1::Myopia::WithRawCallbackMethod_AssessRisk<
-              v1::Myopia::WithRawCallbackMethod_EstimateElongation<v1::Myopia::Service>>> {
+              v1::Myopia::WithRawCallbackMethod_EstimateElongation<
+                  v1::Myopia::WithRawCallbackMethod_AssessTable<v1::Myopia::Service>>>> {
  public:
   explicit MyopiaRpc(const Backend& backend) : backend_(backend) {}
 
   grpc::ServerUnaryReactor* AssessChild(Context* context, const grpc::ByteBuffer* request,
                                         grpc::ByteBuffer* reply) override {
-    return Batch<v1::AssessChildRequest, v1::AssessChildResponse>("Myopia.AssessChild", context,
-                                                                  *request, reply);
+    return UnaryCall::StartBatch<v1::AssessChildRequest, v1::AssessChildResponse>(
+        backend_, "Myopia.AssessChild", context, *request, reply);
   }
 
   grpc::ServerUnaryReactor* AssessRisk(Context* context, const grpc::ByteBuffer* request,
                                        grpc::ByteBuffer* reply) override {
-    return Batch<v1::AssessRiskRequest, v1::AssessRiskResponse>("Myopia.AssessRisk", context,
-                                                                *request, reply);
+    return UnaryCall::StartBatch<v1::AssessRiskRequest, v1::AssessRiskResponse>(
+        backend_, "Myopia.AssessRisk", context, *request, reply);
   }
 
   grpc::ServerUnaryReactor* EstimateElongation(Context* context, const grpc::ByteBuffer* request,
                                                grpc::ByteBuffer* reply) override {
-    return Batch<v1::EstimateElongationRequest, v1::EstimateElongationResponse>(
-        "Myopia.EstimateElongation", context, *request, reply);
+    return UnaryCall::StartBatch<v1::EstimateElongationRequest, v1::EstimateElongationResponse>(
+        backend_, "Myopia.EstimateElongation", context, *request, reply);
+  }
+
+  grpc::ServerUnaryReactor* AssessTable(Context* context, const grpc::ByteBuffer* request,
+                                        grpc::ByteBuffer* reply) override {
+    return UnaryCall::StartBatch<v1::AssessTableRequest, v1::AssessTableResponse>(
+        backend_, "Myopia.AssessTable", context, *request, reply);
   }
 
  private:
-  template <typename Request, typename Reply>
-  UnaryCall* Batch(std::string_view method, Context* context, const grpc::ByteBuffer& request,
-                   grpc::ByteBuffer* reply) {
-    return UnaryCall::Run(backend_, method, context, [&](const Call& call, const Replied& end) {
-      const auto arena = std::make_shared<google::protobuf::Arena>();
-      auto* parsed = google::protobuf::Arena::Create<Request>(arena.get());
-      auto* answers = google::protobuf::Arena::Create<Reply>(arena.get());
-      grpc::Slice bytes;
-      try {
-        ThrowUnlessOk(request.DumpToSingleSlice(&bytes));
-        ParseBatch({reinterpret_cast<const char*>(bytes.begin()), bytes.size()}, *parsed);
-      } catch (const Error& error) {
-        throw backend_.models->monitor().Record(call, {.method = method}, &error).value_or(error);
-      }
-      Answer(*backend_.models, *parsed, call, *answers,
-             [arena, answers, reply, end](const Error* error) {
-               const grpc::Slice slice(error == nullptr ? answers->SerializeAsString() : "");
-               *reply = grpc::ByteBuffer(&slice, 1);
-               end(error);
-             });
-    });
-  }
-
   Backend backend_;
 };
 

@@ -24,6 +24,7 @@ struct Backend {
 
 // `draining` asks open streams to answer what they have read, and end.
 std::unique_ptr<grpc::Service> MakeFundusRpc(const Backend& backend, std::stop_token draining);
+std::unique_ptr<grpc::Service> MakeInferenceRpc(const Backend& backend, std::stop_token draining);
 std::unique_ptr<grpc::Service> MakeMyopiaRpc(const Backend& backend);
 std::unique_ptr<grpc::Service> MakeModelsRpc(const Backend& backend);
 

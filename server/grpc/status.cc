@@ -5,6 +5,8 @@ namespace {
 
 grpc::StatusCode StatusCodeOf(Code code) {
   switch (code) {
+    case Code::kNotFound:
+      return grpc::NOT_FOUND;
     case Code::kUnauthenticated:
       return grpc::UNAUTHENTICATED;
     case Code::kOverloaded:

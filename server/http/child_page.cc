@@ -18,13 +18,7 @@ constexpr std::size_t kMaxBytes = 8 * kMiB;
 constexpr std::size_t kMaxRows = 100'000;
 constexpr std::size_t kMaxRowsOfAChild = 400;
 
-// The place of `name` among `choices`.
-template <typename Enum>
-std::optional<Enum> Chosen(const std::string& name,
-                           std::initializer_list<std::string_view> choices) {
-  const auto* found = std::ranges::find(choices, name);
-  return IfSet(found != choices.end(), static_cast<Enum>(found - choices.begin()));
-}
+constexpr Names<int, 3> kMaleCodes{.field = "male_code", .names = {"0", "1", "2"}};
 
 class ChildPage {
  public:
@@ -32,9 +26,8 @@ class ChildPage {
       : models_(&models),
         call_(&call),
         options_{.allow_extrapolation = form["allow_extrapolation"] == "true"},
-        population_(Chosen<Population>(form["population"], {"east-asia", "western"})),
-        columns_{.acuity =
-                     Chosen<AcuityNotation>(form["acuity"], {"logmar", "decimal", "snellen"})} {
+        population_(kPopulations.ParseOptional(form["population"])),
+        columns_{.acuity = kAcuityNotations.ParseOptional(form["acuity"])} {
     std::ranges::copy(models.ExtraInputs(), std::back_inserter(columns_.extra_inputs));
   }
 
@@ -149,10 +142,9 @@ Json AnswerForm(const ChildModels& models, Form& form, const Call& call) {
       for (const Json& row : rows) table += CsvLine(row);
     });
   }
-  Json answer =
-      ChildPage(models, form, call)
-          .Answer(table, {.date_order = Chosen<DateOrder>(form["date_order"], {"dmy", "mdy"}),
-                          .male_code = Chosen<int>(form["male_code"], {"0", "1", "2"})});
+  Json answer = ChildPage(models, form, call)
+                    .Answer(table, {.date_order = kDateOrders.ParseOptional(form["date_order"]),
+                                    .male_code = kMaleCodes.ParseOptional(form["male_code"])});
   answer["notes"] = visits.notes();
   return answer;
 }
@@ -184,7 +176,7 @@ HttpResponse ChildForPage(ModelRegistry& models, HttpRequest& request) {
                         done(std::get_if<Error>(&outcome));
                       });
   });
-  return error ? ErrorResponse(*error) : HttpResponse{.body = Line(answer)};
+  return error ? ErrorResponse(request, *error) : HttpResponse{.body = Line(answer)};
 }
 
 }  // namespace oculax

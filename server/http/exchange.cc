@@ -51,7 +51,7 @@ bool Exchange::OnHeaders() {
     turned_away_ = site_->handlers.screen(request_);
     if (!turned_away_) body_.emplace(*connection_, request_, site_->bodies);
   } catch (...) {
-    turned_away_ = ErrorResponse(CurrentError());
+    turned_away_ = ErrorResponse(request_, CurrentError());
   }
   discard_until_ = HttpSite::Clock::now() + kLongestDiscard;
   // A response at this point closes the connection, so without a body it waits for the end.
@@ -67,7 +67,7 @@ bool Exchange::OnBody(std::string_view bytes) {
   try {
     body_->Append(bytes);
   } catch (...) {
-    turned_away_ = ErrorResponse(CurrentError());
+    turned_away_ = ErrorResponse(request_, CurrentError());
     discard_until_ = HttpSite::Clock::now() + kLongestDiscard;
     body_.reset();
     std::string().swap(request_.body);
@@ -82,7 +82,7 @@ bool Exchange::OnEnd() {
     body_->Finish();
     return Send(site_->handlers.answer(request_));
   } catch (...) {
-    return Send(ErrorResponse(CurrentError()));
+    return Send(ErrorResponse(request_, CurrentError()));
   }
 }
 

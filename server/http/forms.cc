@@ -42,17 +42,19 @@ void ReadMessage(HttpRequest& request, google::protobuf::Message& message) {
     ParseJson(request.body, message);
     return;
   }
+  const char* file =
+      message.GetDescriptor()->FindFieldByName("table") != nullptr ? "table" : "photo";
   nlohmann::json fields = nlohmann::json::object();
   for (const auto& [name, value] : *request.form) {
     const FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(name);
     if (field == nullptr)
       throw Error(Code::kUsage, "The form has the unknown field {}.", Quoted(name));
-    if (name != "photo" && !Trimmed(value).empty()) fields[name] = ValueOf(*field, Trimmed(value));
+    if (name != file && !Trimmed(value).empty()) fields[name] = ValueOf(*field, Trimmed(value));
   }
   ParseJson(fields.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), message);
-  if (auto photo = request.form->extract("photo"))
-    message.GetReflection()->SetString(&message, message.GetDescriptor()->FindFieldByName("photo"),
-                                       std::move(photo.mapped()));
+  if (auto bytes = request.form->extract(file))
+    message.GetReflection()->SetString(&message, message.GetDescriptor()->FindFieldByName(file),
+                                       std::move(bytes.mapped()));
 }
 
 }  // namespace oculax

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "server/http/assets.h"
 #include "server/http/forms.h"
+#include "server/http/inference_routes.h"
 #include "server/http/page_routes.h"
 #include "server/http/waiting.h"
 
@@ -21,15 +22,8 @@ HttpResponse Json(ModelRegistry& models, HttpRequest& request) {
   const auto error = Wait(request, [&](const Call& call, const Replied& done) {
     Answer(models, message, call, reply, done);
   });
-  return error ? ErrorResponse(*error) : HttpResponse{.body = JsonLine(reply)};
+  return error ? ErrorResponse(request, *error) : HttpResponse{.body = JsonLine(reply)};
 }
-
-struct Route {
-  std::string_view verb;
-  std::string_view path;
-  std::string_view method;  // As the audit log names it.
-  HttpResponse (*answer)(ModelRegistry&, HttpRequest&);
-};
 
 constexpr auto kRoutes = std::to_array<Route>({
     {"POST", "/v1/fundus/predict", "Fundus.Predict", Json<v1::PredictRequest, v1::Estimate>},
@@ -40,11 +34,19 @@ constexpr auto kRoutes = std::to_array<Route>({
      Json<v1::AssessRiskRequest, v1::AssessRiskResponse>},
     {"POST", "/v1/myopia/elongation", "Myopia.EstimateElongation",
      Json<v1::EstimateElongationRequest, v1::EstimateElongationResponse>},
+    {"POST", "/v1/myopia/table", "Myopia.AssessTable",
+     Json<v1::AssessTableRequest, v1::AssessTableResponse>},
     {"GET", "/v1/models", "Models.List", Json<v1::ListModelsRequest, v1::ListModelsResponse>},
     {"POST", "/page/estimate", "Fundus.Predict", EstimateForPage},
     {"POST", "/page/heatmap", "Fundus.Explain", HeatmapForPage},
     {"POST", "/page/child", "Myopia.AssessChild", ChildForPage},
 });
+
+const Route* RouteOf(const HttpRequest& request) {
+  if (request.IsForInference()) return InferenceRoute(request);
+  const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
+  return route == kRoutes.end() ? nullptr : route;
+}
 
 // Protobuf builds a message's reflection when it is first needed, under a lock, which would
 // otherwise be in the middle of the first requests.
@@ -101,15 +103,17 @@ HttpApi::HttpApi(ModelRegistry& models, const Gatekeeper& gate, const std::strin
 std::optional<HttpResponse> HttpApi::Screen(HttpRequest& request) const {
   if (!IsOwnHost(request.Header("host"), hosts_))
     return WrongCall(
-        403, "This server does not answer to that name. Its operator can add it with --http-host.");
+        request, 403,
+        "This server does not answer to that name. Its operator can add it with --http-host.");
   if (const Asset* asset = FindAsset(request.path == "/" ? "/index.html" : request.path);
       asset != nullptr && request.method == "GET")
     return HttpResponse{.type = std::string(asset->type), .body = asset->content};
-  const auto* route = std::ranges::find(kRoutes, request.path, &Route::path);
-  if (route == kRoutes.end()) return WrongCall(404, "There is no such path.");
-  if (!IsFromOwnPage(request)) return WrongCall(403, "Other sites may not use this API.");
+  const Route* route = RouteOf(request);
+  if (route == nullptr) return WrongCall(request, 404, "There is no such path.");
+  if (!IsFromOwnPage(request)) return WrongCall(request, 403, "Other sites may not use this API.");
   if (route->verb != request.method)
-    return WrongCall(405, std::format("This path takes {}.", route->verb));
+    return WrongCall(request, 405, std::format("This path takes {}.", route->verb));
+  if (route->method.empty()) return route->answer(*models_, request);
   gate_->Admit({.transport = "http",
                 .authorization = request.Header("authorization"),
                 .certificate_name = request.certificate_name,
@@ -120,7 +124,7 @@ std::optional<HttpResponse> HttpApi::Screen(HttpRequest& request) const {
 }
 
 HttpResponse HttpApi::Answer(HttpRequest& request) const {
-  const Route& route = *std::ranges::find(kRoutes, request.path, &Route::path);
+  const Route& route = *RouteOf(request);
   try {
     return route.answer(*models_, request);
   } catch (const Error& error) {  // It never reached the service, which records the rest.

@@ -11,6 +11,8 @@ int StatusOf(Code code) {
       return 413;
     case Code::kUsage:
       return 400;
+    case Code::kNotFound:
+      return 404;
     case Code::kUnauthenticated:
       return 401;
     case Code::kOverloaded:
@@ -27,9 +29,13 @@ int StatusOf(Code code) {
 
 }  // namespace
 
-HttpResponse ErrorResponse(const Error& error) {
-  const nlohmann::ordered_json body{
-      {"refusal", {{"reason", CodeName(error.code())}, {"message", error.what()}}}};
+HttpResponse ErrorResponse(const HttpRequest& request, const Error& error) {
+  nlohmann::ordered_json body;
+  if (request.IsForInference()) {
+    body["error"] = std::format("{}: {}", CodeName(error.code()), error.what());
+  } else {
+    body["refusal"] = {{"reason", CodeName(error.code())}, {"message", error.what()}};
+  }
   HttpResponse response{
       .status = StatusOf(error.code()),
       .body = body.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n'};
@@ -38,8 +44,8 @@ HttpResponse ErrorResponse(const Error& error) {
   return response;
 }
 
-HttpResponse WrongCall(int status, std::string_view message) {
-  HttpResponse response = ErrorResponse(Error(Code::kUsage, "{}", message));
+HttpResponse WrongCall(const HttpRequest& request, int status, std::string_view message) {
+  HttpResponse response = ErrorResponse(request, Error(Code::kUsage, "{}", message));
   response.status = status;
   return response;
 }

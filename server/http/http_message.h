@@ -9,7 +9,12 @@
 
 namespace oculax {
 
+class ModelRegistry;
+
 struct HttpRequest {
+  // Whether it is in the Open Inference Protocol.
+  bool IsForInference() const { return path == "/v2" || path.starts_with("/v2/"); }
+
   // Empty if it is absent.
   std::string_view Header(const std::string& lower_case_name) const {
     const auto found = headers.find(lower_case_name);
@@ -37,6 +42,13 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;
 };
 
+struct Route {
+  std::string_view verb;
+  std::string_view path;
+  std::string_view method;  // As the audit log names it. Empty if the route needs no token.
+  HttpResponse (*answer)(ModelRegistry&, HttpRequest&);
+};
+
 struct HttpHandlers {
   // Sees a request before its body is read. A response, or an exception, turns it away.
   std::function<std::optional<HttpResponse>(HttpRequest&)> screen = [](HttpRequest&) {
@@ -45,9 +57,9 @@ struct HttpHandlers {
   std::function<HttpResponse(HttpRequest&)> answer;
 };
 
-// The one place where an Error becomes an HTTP status.
-HttpResponse ErrorResponse(const Error& error);
+// The one place where an Error becomes an HTTP status. The body is in the request's protocol.
+HttpResponse ErrorResponse(const HttpRequest& request, const Error& error);
 // A wrong call that HTTP has a status of its own for.
-HttpResponse WrongCall(int status, std::string_view message);
+HttpResponse WrongCall(const HttpRequest& request, int status, std::string_view message);
 
 }  // namespace oculax

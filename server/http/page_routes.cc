@@ -32,6 +32,7 @@ std::string CardFor(ModelRegistry& models, HttpRequest& request,
   try {
     ReadMessage(request, message);
     message.set_preview(true);
+    if constexpr (std::is_same_v<Request, v1::ExplainRequest>) message.set_heatmap_optional(true);
     Wait(
         request,
         [&](const Call& call, const Replied& done) { Answer(models, message, call, reply, done); },
@@ -63,7 +64,7 @@ HttpResponse HeatmapForPage(ModelRegistry& models, HttpRequest& request) {
               write(CardFor<v1::ExplainRequest>(
                   models, request, [&] { write(Line({{"progress", share->load()}})); }));
             } catch (...) {
-              write(ErrorResponse(CurrentError()).body);
+              write(ErrorResponse(request, CurrentError()).body);
             }
           }};
 }

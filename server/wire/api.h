@@ -22,6 +22,8 @@ void Answer(ModelRegistry& models, const v1::ExplainRequest& request, const Call
 
 void Answer(ModelRegistry& models, const v1::AssessChildRequest& request, const Call& call,
             v1::AssessChildResponse& reply, const Replied& done);
+void Answer(ModelRegistry& models, const v1::AssessTableRequest& request, const Call& call,
+            v1::AssessTableResponse& reply, const Replied& done);
 void Answer(ModelRegistry& models, const v1::AssessRiskRequest& request, const Call& call,
             v1::AssessRiskResponse& reply, const Replied& done);
 void Answer(ModelRegistry& models, const v1::EstimateElongationRequest& request, const Call& call,

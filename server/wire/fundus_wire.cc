@@ -24,7 +24,8 @@ std::optional<HeatmapRequest> HeatmapAskedFor(const v1::ExplainRequest& request)
       .rule = *Link<v1::ExplainRequest::Rule>(kRules, "RULE").FromWire(request.rule()),
       .steps = IfSet(request.steps() != 0, request.steps()),
       .full_size_overlay = request.full_size_overlay(),
-      .overlay_png = request.full_size_overlay() || !request.preview()};
+      .overlay_png = request.full_size_overlay() || !request.preview(),
+      .optional = request.heatmap_optional()};
 }
 
 void Encode(Heatmap heatmap, const Card& card, v1::Heatmap& wire) {

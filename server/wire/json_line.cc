@@ -60,6 +60,10 @@ void AppendValue(const Message& message, const FieldDescriptor* field, int index
     case FieldDescriptor::CPPTYPE_INT32:
       AppendNumber(get(&Reflection::GetInt32, &Reflection::GetRepeatedInt32), json);
       break;
+    case FieldDescriptor::CPPTYPE_INT64:  // Only tensors' shapes, which that protocol leaves
+                                          // unquoted.
+      AppendNumber(get(&Reflection::GetInt64, &Reflection::GetRepeatedInt64), json);
+      break;
     case FieldDescriptor::CPPTYPE_UINT32:
       AppendNumber(get(&Reflection::GetUInt32, &Reflection::GetRepeatedUInt32), json);
       break;

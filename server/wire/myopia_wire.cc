@@ -61,40 +61,7 @@ void AnswerElongations(const ChildModels& models, const Child& child, const v1::
   if (child.eyes[1].examined) add(1, std::nullopt);
 }
 
-std::optional<Code> AnswerItem(const ChildModels& models, const v1::AssessChildRequest& request,
-                               const v1::History& history, v1::Assessment& reply) {
-  const AssessOptions options = OptionsIn(request);
-  std::optional<Population> population;
-  const auto build = [&] {
-    return ChildFrom(history, population = FromWire(request.population()), options);
-  };
-  if (request.view() != View::VIEW_RISK && request.view() != View::VIEW_ELONGATION)
-    return Fill(models, population, reply, [&] { AnswerWhole(models, build(), options, reply); });
-  const Outcome<Child> built = Attempt(build);
-  const Error* error = std::get_if<Error>(&built);
-  const auto child = [&]() -> const Child& {
-    return error != nullptr ? throw Error(*error) : std::get<Child>(built);
-  };
-  if (request.view() == View::VIEW_RISK) {
-    for (int i = 0; i < history.visits_size(); ++i) {
-      if (!history.visits(i).marked()) continue;
-      v1::Risk& risk = *reply.add_risks();
-      Fill(models, population, risk,
-           [&] { AnswerRisk(models, child(), VisitOf(child(), i), options, risk); });
-    }
-  } else if (error != nullptr) {
-    Fill(models, population, *reply.add_elongations(), child);
-  } else {
-    AnswerElongations(models, child(), history, options, reply);
-  }
-  const auto first_refusal = [](const auto& replies) -> std::optional<Code> {
-    for (const auto& one : replies) {
-      if (one.has_refusal()) return CodeNamed(v1::Refusal::Reason_Name(one.refusal().reason()));
-    }
-    return std::nullopt;
-  };
-  return reply.risks().empty() ? first_refusal(reply.elongations()) : first_refusal(reply.risks());
-}
+using oculax::AnswerItem;
 
 std::optional<Code> AnswerItem(const ChildModels& models, const v1::AssessRiskRequest& request,
                                const v1::Child& item, v1::Risk& reply) {
@@ -147,15 +114,51 @@ void RequireFewMarked(const v1::AssessChildRequest& request) {
 
 }  // namespace
 
+std::optional<Code> AnswerItem(const ChildModels& models, const v1::AssessChildRequest& request,
+                               const v1::History& history, v1::Assessment& reply) {
+  const AssessOptions options = OptionsIn(request);
+  std::optional<Population> population;
+  const auto build = [&] {
+    return ChildFrom(history, population = FromWire(request.population()), options);
+  };
+  if (request.view() != View::VIEW_RISK && request.view() != View::VIEW_ELONGATION)
+    return Fill(models, population, reply, [&] { AnswerWhole(models, build(), options, reply); });
+  const Outcome<Child> built = Attempt(build);
+  const Error* error = std::get_if<Error>(&built);
+  const auto child = [&]() -> const Child& {
+    return error != nullptr ? throw Error(*error) : std::get<Child>(built);
+  };
+  if (request.view() == View::VIEW_RISK) {
+    for (int i = 0; i < history.visits_size(); ++i) {
+      if (!history.visits(i).marked()) continue;
+      v1::Risk& risk = *reply.add_risks();
+      Fill(models, population, risk,
+           [&] { AnswerRisk(models, child(), VisitOf(child(), i), options, risk); });
+    }
+  } else if (error != nullptr) {
+    Fill(models, population, *reply.add_elongations(), child);
+  } else {
+    AnswerElongations(models, child(), history, options, reply);
+  }
+  const auto first_refusal = [](const auto& replies) -> std::optional<Code> {
+    for (const auto& one : replies) {
+      if (one.has_refusal()) return CodeNamed(v1::Refusal::Reason_Name(one.refusal().reason()));
+    }
+    return std::nullopt;
+  };
+  return reply.risks().empty() ? first_refusal(reply.elongations()) : first_refusal(reply.risks());
+}
+
+MyopiaService::Work WorkOf(View::View view) {
+  if (view == View::VIEW_RISK) return MyopiaService::kRisk;
+  return view == View::VIEW_ELONGATION ? MyopiaService::kElongation : MyopiaService::kChild;
+}
+
 void Answer(ModelRegistry& models, const v1::AssessChildRequest& request, const Call& call,
             v1::AssessChildResponse& reply, const Replied& done) {
   RequireFewMarked(request);
-  // A view is audited and counted as the method that it stands for.
-  MyopiaService::Work work = MyopiaService::kChild;
-  if (request.view() == View::VIEW_RISK) work = MyopiaService::kRisk;
-  if (request.view() == View::VIEW_ELONGATION) work = MyopiaService::kElongation;
-  AnswerBatch(models, {.work = work}, request, request.children(), call, *reply.mutable_children(),
-              done);
+  AnswerBatch(models, {.work = WorkOf(request.view())}, request, request.children(), call,
+              *reply.mutable_children(), done);
 }
 
 void Answer(ModelRegistry& models, const v1::AssessRiskRequest& request, const Call& call,

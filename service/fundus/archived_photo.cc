@@ -37,7 +37,8 @@ ArchivedPhoto EstimateArchived(FundusService& service, std::string_view photo,
   service.RequireFitForRecords(record);
   FundusRequest request{.photo = photo, .wait_for_room = true};
   (options.shadow ? request.other_record : request.dicom_results) = record;
-  if (options.heatmap && !options.shadow) request.heatmap = HeatmapRequest{.overlay_png = false};
+  if (options.heatmap && !options.shadow)
+    request.heatmap = HeatmapRequest{.overlay_png = false, .optional = true};
   ArchivedPhoto done{.outcome = Await<FundusAnswer>(
                          [&](const auto& then) { service.Estimate(request, call, then); }),
                      .is_fundus = true};

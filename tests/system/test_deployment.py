@@ -104,13 +104,9 @@ def test_an_outside_project_embeds_the_library(package, length, tmp_path):
     assert float(output(tmp_path / "estimate", RETINA, "54", "F").split()[0]) == length
 
 
-def test_the_example_clients(starter_server, length):
-    python = (sys.executable, ROOT / "examples/client/client.py")
-    for client in (python, (ROOT / "build/bin/example_client",)):
-        text = output(
-            *client, starter_server.address, RETINA, "54", "F", env={"PYTHONPATH": ROOT / "proto"}
-        )
-        assert float(text.split()[0]) == length
+def test_the_example_client(starter_server, length):
+    text = output(ROOT / "build/bin/example_client", starter_server.address, RETINA, "54", "F")
+    assert float(text.split()[0]) == length
 
 
 def shell_blocks(page):

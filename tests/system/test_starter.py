@@ -71,7 +71,12 @@ def test_it_calls_a_myopic_fundus_from_another_camera_long(data, starter_server)
 def test_high_myopia_is_longer_than_another_clinics_eyes(data, starter_server):
     """No fit saw either group."""
     rows = pd.read_csv(data / "palm/cohort.csv").query("group == 'high_myopia'")
-    high = as_women_of_45(starter_server, *(data / "palm" / name for name in rows.image))
+    photos = [data / "palm" / name for name in rows.image]
+    high = pd.DataFrame(
+        run_json("predict", *photos, "--age=45", "--sex=F", "--precision=uncompressed")
+    )
+    served = as_women_of_45(starter_server, *photos)  # The card's figures are of the full network.
+    assert (served.axial_length_mm - high.axial_length_mm).abs().mean() <= 0.07
     scores = CARD["accuracy"]["photos_set_aside_as_women_of_45"]
     stated = scores["palm"]["high"]
     assert high.axial_length_mm.median() == pytest.approx(stated["median_mm"], abs=0.05)

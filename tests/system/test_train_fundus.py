@@ -61,7 +61,7 @@ def test_the_served_model_is_the_one_in_the_report(trained):
     assert replies[0]["model"]["evidence"].startswith("Drawn eyes. Trained on 520 photos")
     card = card_of(model)
     assert card["training"]["photos_by_camera"] == {"Camera A": 400, "Camera B": 400}
-    assert card["shortcuts"]["all_photos"]["photos"] == 100
+    assert card["shortcuts"]["all_photos"]["photos"] == 150
 
 
 def test_heatmaps_concentrate_on_the_planted_region(trained, tmp_path):

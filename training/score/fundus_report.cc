@@ -215,6 +215,7 @@ void FundusReport::AddCurve(const Plot& curve, const std::string& method) {
 
 void FundusReport::AddHeatmaps(const FundusModel& model, const Predictions& predictions,
                                const ShowProgress& progress) {
+  if (!model.engine->traits().has_gradients) return;
   const std::vector<double> measured = cohort_->Targets(predictions.rows);
   Indices order = Where(measured.size(), [](std::size_t) { return true; });
   std::ranges::stable_sort(

@@ -173,10 +173,10 @@ StudyOutput CalibrateModel(const SiteCheckOptions& options, const ModelLabel& la
   for (const CohortEye& eye : cohort.eyes) {
     for (const std::string& mark : eye.marks) card.fitted_photos.insert(kCalibrationMark + mark);
   }
+  const auto photos = PhotosForShortcuts(cohort, cohort.All());
   const ModelFile file = card.IsForeign()
-                             ? WrapForeignModel(card, original.bytes())
-                             : ExportModel(card, weights, PhotosForShortcuts(cohort, cohort.All()),
-                                           original.ReadCompressed());
+                             ? WrapForeignModel(card, original.bytes(), photos)
+                             : ExportModel(card, weights, photos, original.ReadCompressed());
 
   FundusReport report("Calibration of " + original.card().name, card.evidence, cohort);
   report.page().AddHeading("Calibration");

@@ -3,6 +3,7 @@
 extern "C" const oculax::TorchLibrary* OculaxTorchLibrary() {
   using namespace oculax;
   static const TorchLibrary library{MakeReferenceEngine, MakeTorchScriptEngine, ScriptArchive,
-                                    ArchiveWithCard,     TorchCudaProblem,      MakePruner};
+                                    ArchiveWithCard,     TorchCudaProblem,      MakePruner,
+                                    WriteOnnxFeatures};
   return &library;
 }

@@ -9,6 +9,7 @@
 #include <array>
 #include <format>
 
+#include "models/engines/torchscript/torch_engines.h"
 #include "models/network/head_script.h"
 
 namespace oculax {
@@ -20,10 +21,21 @@ using Operands = std::vector<at::Tensor>;
 // Whether nothing else holds the tensor, neither a later op nor autograd, so that it may be reused.
 bool IsSpare(const at::Tensor& tensor) { return tensor.use_count() == 1; }
 
+using Attributes = OnnxWriter::Attributes;
+
+Attributes Window(const Op& op, Attributes others = {}) {
+  others.insert({{"kernel_shape", Shape(2, op.kernel)},
+                 {"strides", Shape(2, op.stride)},
+                 {"pads", Shape(4, op.padding)}});
+  return others;
+}
+
 struct OpMeaning {
   at::Tensor (*run)(const Op& op, const Operands& in, bool training);
   // {0} operands, {1} kernel, {2} stride, {3} padding, {4} groups, {5} epsilon.
   std::string_view script;
+  const char* onnx;
+  Attributes (*attributes)(const Op& op) = [](const Op&) { return Attributes(); };
 };
 
 // In the order of OpKind.
@@ -33,25 +45,36 @@ constexpr auto kOpTable = std::to_array<OpMeaning>({
            return at::conv2d(in[0], in[1].to(in[0].scalar_type()), {}, op.stride, op.padding, 1,
                              op.groups);
          },
-     .script = "torch.conv2d({0}, None, [{2}, {2}], [{3}, {3}], [1, 1], {4})"},
+     .script = "torch.conv2d({0}, None, [{2}, {2}], [{3}, {3}], [1, 1], {4})",
+     .onnx = "Conv",
+     .attributes = [](const Op& op) { return Window(op, {{"group", op.groups}}); }},
     {.run =
          [](const Op&, const Operands& in, bool training) {
            return at::batch_norm(in[0], in[1], in[2], in[3], in[4], training, kBatchNormMomentum,
                                  kBatchNormEpsilon, true);
          },
-     .script = "torch.batch_norm({0}, False, 0.0, {5}, True)"},
+     .script = "torch.batch_norm({0}, False, 0.0, {5}, True)",
+     .onnx = "BatchNormalization",
+     .attributes =
+         [](const Op&) { return Attributes{{"epsilon", static_cast<float>(kBatchNormEpsilon)}}; }},
     {.run = [](const Op&, const Operands& in,
                bool) { return IsSpare(in[0]) ? in[0].relu_() : in[0].relu(); },
-     .script = "torch.relu({0})"},
+     .script = "torch.relu({0})",
+     .onnx = "Relu"},
     {.run = [](const Op& op, const Operands& in,
                bool) { return at::max_pool2d(in[0], op.kernel, op.stride, op.padding); },
-     .script = "torch.max_pool2d({0}, [{1}, {1}], [{2}, {2}], [{3}, {3}])"},
+     .script = "torch.max_pool2d({0}, [{1}, {1}], [{2}, {2}], [{3}, {3}])",
+     .onnx = "MaxPool",
+     .attributes = [](const Op& op) { return Window(op); }},
     {.run = [](const Op&, const Operands& in,
                bool) { return IsSpare(in[0]) ? in[0].add_(in[1]) : in[0].add(in[1]); },
-     .script = "torch.add({0})"},
+     .script = "torch.add({0})",
+     .onnx = "Add"},
     // Features leave in fp32 whatever the backbone ran in.
     {.run = [](const Op&, const Operands& in, bool) { return in[0].to(at::kFloat).mean({2, 3}); },
-     .script = "torch.mean({0}.float(), [2, 3])"},
+     .script = "torch.mean({0}.float(), [2, 3])",
+     .onnx = "ReduceMean",
+     .attributes = [](const Op&) { return Attributes{{"axes", Shape{2, 3}}, {"keepdims", 0}}; }},
 });
 
 const OpMeaning& MeaningOf(const Op& op) { return kOpTable.at(static_cast<std::size_t>(op.kind)); }
@@ -123,6 +146,19 @@ std::string FeaturesScript(const Graph& graph) {
                                                        op.groups, kBatchNormEpsilon)));
   }
   return script + std::format("    return v{}\n", made);
+}
+
+OnnxWriter::Value WriteOnnxFeatures(const Graph& graph, const Weights& weights,
+                                    const OnnxWriter::Value& image, OnnxWriter& writer) {
+  std::vector values{image};
+  for (const Op& op : graph.ops) {
+    std::vector<OnnxWriter::Value> operands;
+    for (const ValueId value : InputsOf(op)) operands.push_back(values[value]);
+    for (const std::string& name : WeightNames(op))
+      operands.push_back(writer.Constant(name, weights.at(name)));
+    values.push_back(writer.Node(MeaningOf(op).onnx, operands, MeaningOf(op).attributes(op)));
+  }
+  return values.back();
 }
 
 }  // namespace oculax

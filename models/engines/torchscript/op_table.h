@@ -1,6 +1,6 @@
 #pragma once
 
-// What each kind of op means, stated once for ATen and for TorchScript. Private to the torch
+// What each kind of op means, stated once for ATen, TorchScript and ONNX. Private to the torch
 // library.
 
 #include <ATen/core/Tensor.h>

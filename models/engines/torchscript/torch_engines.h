@@ -6,6 +6,7 @@
 #include <string>
 
 #include "models/engines/engine.h"
+#include "models/onnx/onnx_writer.h"
 #include "models/pruning/pruner.h"
 
 namespace oculax {
@@ -25,6 +26,10 @@ std::string ScriptArchive(const Card& card, const Weights& weights, const std::s
 // Someone else's archive, in evaluation mode on the CPU, with the card added.
 std::string ArchiveWithCard(const std::string& archive, const Card& card);
 
+// The graph's ops as ONNX nodes, from `image` to the features.
+OnnxWriter::Value WriteOnnxFeatures(const Graph& graph, const Weights& weights,
+                                    const OnnxWriter::Value& image, OnnxWriter& writer);
+
 // Why CUDA cannot be used, or nothing if a kernel has just run on it.
 std::optional<std::string> TorchCudaProblem();
 
@@ -37,6 +42,7 @@ struct TorchLibrary {
   decltype(&ArchiveWithCard) archive_with_card;
   decltype(&TorchCudaProblem) cuda_problem;
   decltype(&MakePruner) make_pruner;
+  decltype(&WriteOnnxFeatures) write_onnx_features;
 };
 // Loads it on the first call. Fails in a serving-only install.
 const TorchLibrary& Torch();

@@ -121,7 +121,12 @@ auto Translated(Code code, const Work& work) {
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
-    throw Error(code, "The TorchScript file cannot be loaded: {}", TorchMessage(error));
+    if (code == Code::kDeviceFault)
+      throw Error(code, "The TorchScript file cannot be loaded: {}", TorchMessage(error));
+    throw Error(code,
+                "The file cannot be loaded as TorchScript. Any other PyTorch model must be "
+                "exported to ONNX first. {}",
+                TorchMessage(error));
   }
 }
 

@@ -1,12 +1,12 @@
-#include "cli/batch/children_batch.h"
+#include "server/wire/children_batch.h"
 
 #include <unordered_map>
 
-#include "oculax/v1/myopia.grpc.pb.h"
+#include "core/machine.h"
 #include "results/children/child_rows.h"
 #include "results/children/elongation_rows.h"
 #include "results/children/risk_rows.h"
-#include "server/grpc/status.h"
+#include "server/wire/common.h"
 #include "server/wire/history_wire.h"
 
 namespace oculax {
@@ -37,17 +37,14 @@ struct ChildrenBatches::Exchange {
   std::vector<Item> items;
 };
 
-ChildrenBatches::ChildrenBatches(const ChildrenOptions& options, Request::View view,
-                                 const Connection& connection, const ChildrenTable* table,
-                                 const History& by_hand)
-    : options_(&options),
-      view_(view),
-      connection_(&connection),
+ChildrenBatches::ChildrenBatches(Asking asking, const ChildrenTable* table, const History& by_hand)
+    : asking_(std::move(asking)),
+      view_(asking_.request.view()),
       table_(table),
       by_hand_(&by_hand),
       // Without a column of lengths, each row asks for its own rate.
-      by_row_(view == Request::VIEW_RISK ||
-              (view == Request::VIEW_ELONGATION && table != nullptr && !table->HasLengths())) {}
+      by_row_(view_ == Request::VIEW_RISK ||
+              (view_ == Request::VIEW_ELONGATION && table != nullptr && !table->HasLengths())) {}
 
 std::size_t ChildrenBatches::size() const {
   if (table_ == nullptr) return 1;
@@ -55,18 +52,14 @@ std::size_t ChildrenBatches::size() const {
 }
 
 std::string ChildrenBatches::Heading() const {
-  if (options_->json || table_ == nullptr) return "";
+  if (asking_.json || table_ == nullptr) return "";
   if (view_ == Request::VIEW_WHOLE) return ChildCsvHeading();
   return view_ == Request::VIEW_RISK ? RiskCsvHeading() : ElongationCsvHeading();
 }
 
 void ChildrenBatches::Ask(std::size_t first, std::size_t end, Exchange& exchange) const {
   Request& request = *exchange.request;
-  request.set_view(view_);
-  request.set_population(ToWire(options_->models.population));
-  request.set_allow_extrapolation(options_->assess.allow_extrapolation);
-  if (const auto& sd = options_->assess.measurement_sd_mm) request.set_measurement_sd_mm(*sd);
-  if (const auto& mm = options_->assess.vertex_distance_mm) request.set_vertex_distance_mm(*mm);
+  request = asking_.request;
   std::unordered_map<std::size_t, int> places;
   std::map<int, Error> unread;
   for (std::size_t i = first; i < end; ++i) {
@@ -97,9 +90,7 @@ void ChildrenBatches::Ask(std::size_t first, std::size_t end, Exchange& exchange
     }
     history.mutable_visits(item.visit)->set_marked(true);
   }
-  grpc::ClientContext context;
-  ThrowUnlessOk(
-      v1::Myopia::Stub(connection_->channel()).AssessChild(&context, request, exchange.response));
+  asking_.answer(request, *exchange.response);
   if (exchange.response->children_size() != request.children_size())
     throw Error(Code::kFailed, "The server left children out.");
   for (const auto& [place, error] : unread) {
@@ -120,8 +111,8 @@ void ChildrenBatches::ForEachChild(std::size_t first, std::size_t end,
 
 void ChildrenBatches::PrintElongation(std::size_t row, const v1::Elongation& reply,
                                       PrintedBatch& printed) const {
-  printed.tally.Count(reply.refusal());
-  if (options_->json) {
+  printed.refusals.insert(reply.refusal().reason());
+  if (asking_.json) {
     printed.text += JsonLine(reply);
   } else {
     printed.text += table_ != nullptr ? ElongationCsvLines(row, reply) : ElongationText(reply);
@@ -137,14 +128,14 @@ PrintedBatch ChildrenBatches::Print(std::size_t first, std::size_t end) const {
     const v1::History& history = exchange.request->children(child);
     v1::Assessment& reply = *exchange.response->mutable_children(child);
     if (view_ == Request::VIEW_WHOLE) {
-      printed.tally.Count(reply.refusal());
-      printed.text += options_->json ? JsonLine(reply) : ChildCsvLines(row, reply);
+      printed.refusals.insert(reply.refusal().reason());
+      printed.text += asking_.json ? JsonLine(reply) : ChildCsvLines(row, reply);
     } else if (view_ == Request::VIEW_RISK) {
       v1::Risk& risk = reply.mutable_risks()->at(used[child]++);
       risk.set_id(reply.id());
-      printed.tally.Count(risk.refusal());
-      if (options_->json) printed.text += JsonLine(risk);
-      if (!options_->json)
+      printed.refusals.insert(risk.refusal().reason());
+      if (asking_.json) printed.text += JsonLine(risk);
+      if (!asking_.json)
         printed.text += table_ != nullptr ? RiskCsvLine(row, risk) : RiskText(risk);
     } else {
       int count = reply.elongations_size();
@@ -160,7 +151,22 @@ PrintedBatch ChildrenBatches::Print(std::size_t first, std::size_t end) const {
       }
     }
   }
+  printed.refusals.erase(v1::Refusal::REASON_UNSPECIFIED);
   return printed;
+}
+
+void ChildrenBatches::PrintAll(
+    const std::function<void(const PrintedBatch&, std::size_t)>& use) const {
+  const std::size_t round_size = kBatch * 8 * UsableCores();
+  for (std::size_t done = 0; done < size(); done += round_size) {
+    const std::size_t end = std::min(size(), done + round_size);
+    std::vector<PrintedBatch> round((end - done + kBatch - 1) / kBatch);
+    ParallelFor(round.size(), [&](std::size_t i) {
+      round[i] = Print(done + (i * kBatch), std::min(end, done + ((i + 1) * kBatch)));
+    });
+    if (done == 0) use({.text = Heading()}, 0);
+    for (const PrintedBatch& batch : round) use(batch, end);
+  }
 }
 
 }  // namespace oculax

@@ -75,11 +75,21 @@ def time_clients(server: Server, size: str, photos: list[bytes]) -> None:
     by_http = {
         "`/v1/fundus/predict`, as a form": over_http(server, "/v1/fundus/predict", forms),
         "Open Inference over HTTP, binary": triton(tritonclient.http, http, photos),
-        "The same in JSON": over_http(
+    }
+    plain = [
+        {"photo": base64.b64encode(photo).decode(), "age_years": 60, "sex": 1} for photo in photos
+    ]
+    by_json = {
+        "`/v1/fundus/predict`, in JSON": over_http(
+            server,
+            "/v1/fundus/predict",
+            [(json.dumps(body).encode(), "application/json") for body in plain],
+        ),
+        "Open Inference in JSON": over_http(
             server, "/v2/models/fundus/infer", list(map(in_json, photos))
         ),
     }
-    for contenders in (over_grpc, by_http):
+    for contenders in (over_grpc, by_http, by_json):
         times = race(contenders, 5)
         for name, time in times.items():
             print_row(

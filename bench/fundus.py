@@ -31,10 +31,9 @@ FOLDER = ROOT / "build/bench"
 FP32 = ["ONNX Runtime fp32", "OpenVINO fp32"]
 INT8 = ["ONNX Runtime int8", "OpenVINO int8"]
 # This variable holds OpenVINO to AVX2. ONNX Runtime has no such setting, and so drops out.
-# So does OpenVINO's fp32 model, which then fails to compile.
 ISA = ["--max-isa=avx2"] if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2" else []
 if ISA:
-    del FP32[:], INT8[0]
+    del FP32[0], INT8[0]
 IDLE_SECONDS = 0.3
 
 
@@ -87,8 +86,7 @@ def time_networks(
     for precision in ("full", "uncompressed", "auto"):
         contenders[precision] = ours(folder, "--work=network", f"--precision={precision}", *ISA)
     times = race(contenders, rounds)
-    if FP32:
-        print_comparison("network, fp32", times, "full", FP32)
+    print_comparison("network, fp32", times, "full", FP32)
     compare_precisions("network, int8", times, INT8)
     return min(INT8, key=lambda name: times[name])
 

@@ -77,14 +77,16 @@ def onnx_runtime(path: Path, cores: int = CORES) -> Network:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = cores
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    return lambda image: session.run(None, {"image": image, "covariates": COVARIATES})
+    names = [port.name for port in session.get_inputs()]
+    return lambda image: session.run(None, dict(zip(names, (image, COVARIATES), strict=False)))
 
 
 def open_vino(path: Path, cores: int = CORES) -> Network:
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": cores}
     if cores < CORES:
         settings["ENABLE_CPU_PINNING"] = False  # Or every copy would take the first core.
-    if path.stem == "fp32":
-        settings["INFERENCE_PRECISION_HINT"] = "f32"  # It would take bf16 where it can.
+    # It would take bf16 where the processor has it, and then fail if it is held to AVX2.
+    if path.stem == "fp32" or "ONEDNN_MAX_CPU_ISA" in os.environ:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
     return lambda image: request.infer([image, COVARIATES], share_inputs=True, share_outputs=True)

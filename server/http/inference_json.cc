@@ -22,6 +22,37 @@ const Json& Member(const Json& object, const char* key) {
   return object.contains(key) ? object.at(key) : absent;
 }
 
+// The JSON parser goes a letter at a time, and would add half to a large photo's time. So it is
+// shown {"long": N} in place of the n-th long string.
+struct Abridged {
+  explicit Abridged(std::string_view rest) {
+    constexpr std::size_t kLong = 4096;
+    for (;;) {
+      const std::size_t open = rest.find('"');
+      const std::size_t close = rest.find('"', open + 1);
+      if (close == std::string_view::npos) break;
+      const std::string_view text = rest.substr(open + 1, close - open - 1);
+      if (text.find('\\') != std::string_view::npos) break;  // Escapes are the parser's job.
+      json += rest.substr(0, text.size() < kLong ? close + 1 : open);
+      if (text.size() >= kLong) {
+        json += std::format(R"({{"long":{}}})", long_texts.size());
+        long_texts.push_back(text);
+      }
+      rest.remove_prefix(close + 1);
+    }
+    json += rest;
+  }
+
+  std::string_view TextOf(const Json& value) const {
+    if (value.is_object() && value.at("long").get<std::size_t>() < long_texts.size())
+      return long_texts[value.at("long")];
+    return value.get_ref<const std::string&>();
+  }
+
+  std::string json;
+  std::vector<std::string_view> long_texts;
+};
+
 // Only switches mean anything here.
 void ReadParameters(const Json& owner, Parameters& parameters) {
   for (const auto& [name, value] : Member(owner, "parameters").items()) {
@@ -31,28 +62,28 @@ void ReadParameters(const Json& owner, Parameters& parameters) {
 }
 
 // JSON cannot hold a file's bytes, so there a photo is in base64.
-void ReadData(const Json& data, inference::InferTensor& tensor) {
+void ReadData(const Abridged& text, const Json& data, inference::InferTensor& tensor) {
   inference::InferTensorContents& contents = *tensor.mutable_contents();
   if (data.is_array()) {
-    for (const Json& element : data) ReadData(element, tensor);
+    for (const Json& element : data) ReadData(text, element, tensor);
   } else if (tensor.datatype() != kBytesType) {
     contents.add_fp32_contents(data.is_null() ? NAN : data.get<float>());
   } else if (tensor.name() != "photo") {
     contents.add_bytes_contents(data.is_null() ? "" : data.get<std::string>());
-  } else if (!absl::Base64Unescape(data.get_ref<const std::string&>(),
-                                   contents.add_bytes_contents())) {
+  } else if (!absl::Base64Unescape(text.TextOf(data), contents.add_bytes_contents())) {
     throw Error(Code::kUsage, "In JSON, a photo is its file in base64.");
   }
 }
 
-void ReadInput(const Json& input, std::string_view& binary, inference::InferTensor& tensor) {
+void ReadInput(const Abridged& text, const Json& input, std::string_view& binary,
+               inference::InferTensor& tensor) {
   tensor.set_name(input.at("name").get<std::string>());
   tensor.set_datatype(input.at("datatype").get<std::string>());
   for (const Json& size : input.at("shape")) tensor.add_shape(size);
   if (!IsOneOf(tensor.datatype(), {kFloatType, kBytesType})) return;  // It is refused by name.
   const Json& size = Member(Member(input, "parameters"), "binary_data_size");
   if (size.is_null()) {
-    ReadData(input.at("data"), tensor);
+    ReadData(text, input.at("data"), tensor);
     return;
   }
   if (!size.is_number_unsigned() || size > binary.size())
@@ -96,16 +127,18 @@ inference::ModelInferRequest ReadInference(const HttpRequest& http) try {
     throw Error(Code::kUsage, "Send the body uncompressed.");
   const std::string_view json = std::string_view(http.body).substr(0, JsonLength(http));
   std::string_view binary = std::string_view(http.body).substr(json.size());
-  if (std::ranges::count(json, ',') > kMaxValues)
+  const Abridged text(json);
+  if (std::ranges::count(text.json, ',') > kMaxValues)
     throw Error(
         Code::kTooLarge,
         "The request is over the limit of {} values. Send each photo as its file, in BYTES.",
         kMaxValues);
   inference::ModelInferRequest request;
-  ReadJson(json, "The request", [&](const Json& root) {
+  ReadJson(text.json, "The request", [&](const Json& root) {
     if (!Member(root, "id").is_null()) request.set_id(root.at("id").get<std::string>());
     ReadParameters(root, *request.mutable_parameters());
-    for (const Json& input : root.at("inputs")) ReadInput(input, binary, *request.add_inputs());
+    for (const Json& input : root.at("inputs"))
+      ReadInput(text, input, binary, *request.add_inputs());
     for (const Json& output : Member(root, "outputs")) {
       auto& asked = *request.add_outputs();
       asked.set_name(output.at("name").get<std::string>());

@@ -155,6 +155,9 @@ def test_plain_json_and_typed_contents(small_server):
         expected,
         "NaN",
     ]
+    escaped = json.dumps({"id": 'a"b'} | body).replace("/", "\\/")
+    reply = requests.post(url, escaped, timeout=30).json()
+    assert (reply["id"], reply["outputs"][0]["data"]) == ('a"b', [expected, "NaN"])
     request = service_pb2.ModelInferRequest(model_name="fundus")
     request.inputs.add(
         name="photo", datatype="BYTES", shape=[1], contents={"bytes_contents": [dicom()]}

@@ -88,7 +88,8 @@ std::string WithExternalData(std::string_view bytes, const fs::path& folder) {
         FileUnder(folder, ValueOf(tensor.external_data(), "location").value_or("")));
     if (fresh) read += (file->second = ReadFile(file->first, kMaxModelBytes)).size();
     const std::string_view part = PartOf(file->second, tensor);
-    if (std::max(read, total += part.size()) > kMaxModelBytes)
+    total += part.size();
+    if (std::max(read, total) > kMaxModelBytes)
       throw Error(Code::kTooLarge, "The model is over the limit of {} MiB.", kMaxModelBytes / kMiB);
     tensor.set_raw_data(part);
     tensor.clear_external_data();

@@ -59,9 +59,9 @@ std::vector<Reader> StudyReaders(const Regressor& full, std::span<const Rgb> pho
   }
   std::vector<Sums> sums(readers.size());
   std::mt19937 random(1);
-  for (std::size_t number = 0; number < photos.size(); ++number) {
+  for (const Rgb photo : photos) {
     const std::vector<at::Tensor> values =
-        Interpret(graph, weights, VariedView(full.card, photos[number], random).requires_grad_(),
+        Interpret(graph, weights, VariedView(full.card, photo, random).requires_grad_(),
                   /*training=*/false, wanted);
     for (std::size_t i = 1; i < values.size(); i += 2) values[i].retain_grad();
     (values.back() * head).sum().backward();

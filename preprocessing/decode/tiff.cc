@@ -131,7 +131,7 @@ void Unpack(const uchar* packed, int bits, std::span<std::uint16_t> samples) {
 }
 
 // Strips or tiles from `first`, every `step`th.
-void ReadParts(const Tiff& tiff, std::uint32_t first, std::uint32_t step, cv::Mat pixels) {
+void ReadParts(const Tiff& tiff, std::uint32_t first, std::uint32_t step, const cv::Mat& pixels) {
   const bool tiled = TIFFIsTiled(tiff.get()) != 0;
   const int bits = Tag(tiff, TIFFTAG_BITSPERSAMPLE);
   const auto side = [&](std::uint32_t tag) {

@@ -24,7 +24,7 @@ std::optional<double> Database::Row::Number(int column) const {
   return sqlite3_column_double(statement_, column);
 }
 
-Database::Database(std::filesystem::path path) : path_(absolute(std::move(path))) {
+Database::Database(const std::filesystem::path& path) : path_(absolute(path)) {
   MakeFolderFor(path_, Access::kPrivate);
   // SQLite would let everyone read it. Its journals take the file's mode.
   const int made = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

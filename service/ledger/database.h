@@ -55,7 +55,7 @@ class Database {
   };
 
   // A new file is private to its owner.
-  explicit Database(std::filesystem::path path);
+  explicit Database(const std::filesystem::path& path);
 
   void RunScript(const char* sql);
   // `sql` is a literal. `read` may run other statements.

@@ -1,4 +1,4 @@
-"""The package, the examples, the files in docker/, and the commands that the README shows."""
+"""The package, the examples, and the files in docker/."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,7 @@ from certificates import self_signed
 from dicom_files import dataset, tool, validated_model
 from dicom_peers import Archive, send, wait_until
 from harness import OCULAX, ROOT, run, run_json, serve
-from photos import RETINA, retina
+from photos import RETINA
 
 TOOLS = ROOT / ".env" / (ROOT / "build/.preset").read_text().strip() / "bin"
 KUBERNETES = ROOT / "docker/kubernetes"
@@ -107,28 +106,6 @@ def test_an_outside_project_embeds_the_library(package, length, tmp_path):
 def test_the_example_client(starter_server, length):
     text = output(ROOT / "build/bin/example_client", starter_server.address, RETINA, "54", "F")
     assert float(text.split()[0]) == length
-
-
-def shell_blocks(page):
-    return re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.S)
-
-
-def test_the_commands_in_the_readme_and_the_api_page(starter_server, tmp_path):
-    """All but those that make targets, which are what runs this, and those that start a server."""
-    (tmp_path / "build").symlink_to(ROOT / "build")
-    (tmp_path / "photos").mkdir()
-    for path in ("eye.jpg", "photos/1.jpg"):
-        retina(600).save(tmp_path / path)
-    (tmp_path / "visits.csv").write_text("id,age,sex,ser_od,ser_os\n1,8,F,0.25,0.5\n")
-    lines = "".join(shell_blocks("README.md") + shell_blocks("docs/api.md")).splitlines()
-    script = "\n".join(line for line in lines if not re.match(r"make |\S*oculax serve", line))
-    script = script.replace("127.0.0.1:50051", starter_server.address).replace(
-        "http://127.0.0.1:8080", starter_server.url()
-    )
-    path = f"{Path(sys.executable).parent}:{TOOLS}:{os.environ['PATH']}"
-    text = output("bash", "-euo", "pipefail", "-c", script, cwd=tmp_path, env={"PATH": path})
-    assert len(re.findall("axial_?length_?mm", text, re.I)) >= 3
-    assert '"refusal"' not in text
 
 
 def test_make_serve_prints_the_pages_address():

@@ -9,12 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import timm
 from harness import OCULAX, ROOT, run, run_json
 from photos import predict, retina
-from PIL import ImageEnhance
-from safetensors.torch import save_file
 from scipy import optimize, special, stats
+from starter_inputs import small_recipe, write_inputs
 
 CARD = json.loads((ROOT / "models/starter/fundus/card.json").read_text())
 
@@ -131,21 +129,8 @@ def test_the_estimate_interval_and_chance_are_one_mixtures(starter_server, patie
 
 @pytest.fixture
 def training_arguments(tmp_path):
-    """A generated cohort in which the label shows as paler colour."""
-    random = np.random.default_rng(0)
-    lines = ["image,patient_id,age,sex,myopic_fundus,axial_length_mm"]
-    for i in range(80):
-        photo = retina(256).rotate(random.uniform(0, 360))
-        ImageEnhance.Color(photo).enhance(0.55 if i % 2 else 1.25).save(tmp_path / f"{i}.png")
-        lines.append(
-            f"{i}.png,{i},{40 + i // 2},{'FM'[i % 3 == 0]},{i % 2},{random.normal(23.5, 1):.2f}"
-        )
-    (tmp_path / "all.csv").write_text("\n".join(lines))
-    (tmp_path / "measured.csv").write_text("\n".join(lines[:5]))
-    save_file(timm.create_model("resnet18").state_dict(), tmp_path / "teacher")
-    recipe = json.loads((ROOT / "models/starter/fundus/recipe.json").read_text())
-    stage = {"size": 64, "batch": 8, "steps": 50, "start_rate": 0.002, "end_rate": 0}
-    recipe.update(backbone="resnet18", size=64, stages=[stage], myopic_share_of_batch=0.5)
+    write_inputs(tmp_path)
+    recipe = small_recipe("recipe", steps=50) | {"myopic_share_of_batch": 0.5}
     (tmp_path / "recipe.json").write_text(json.dumps(recipe))
     files = {
         "recipe": "recipe.json",
@@ -163,22 +148,7 @@ def training_arguments(tmp_path):
 
 
 def test_a_graded_recipe_learns_degrees_and_never_fits_high_myopia(training_arguments, tmp_path):
-    lines = ["image,group,meta_pm"]
-    for i in range(150):
-        group, category, colour = [
-            ("normal", 0, 1.5),
-            ("normal", 0, 1.5),
-            ("high_myopia", 1, 0.7),
-            ("pathological", 3, 0.25),
-            ("pathological", 4, 0.25),
-        ][i % 5]
-        ImageEnhance.Color(retina(256).rotate(i)).enhance(colour).save(tmp_path / f"g{i}.png")
-        lines.append(f"g{i}.png,{group},{category}")
-    (tmp_path / "graded.csv").write_text("\n".join(lines))
-    recipe = json.loads((ROOT / "models/starter/fundus/grading.json").read_text())
-    stage = {"size": 64, "batch": 8, "steps": 120, "start_rate": 0.002, "end_rate": 0}
-    recipe.update(backbone="resnet18", size=64, stages=[stage], averaged_steps=0)
-    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
+    (tmp_path / "recipe.json").write_text(json.dumps(small_recipe("grading", steps=120)))
     arguments = [word for word in training_arguments if not word.startswith("--cohort")]
     card = json.loads(
         run(*arguments, "--cohort", tmp_path / "graded.csv", "--out", tmp_path / "m.pt").stdout

@@ -12,6 +12,11 @@
 namespace oculax::dicom {
 namespace {
 
+T_DIMSE_Message Blank(T_DIMSE_Command command) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): Address() sets that enum.
+  return {.CommandField = command};
+}
+
 constexpr const char* kFind = UID_FINDStudyRootQueryRetrieveInformationModel;
 constexpr const char* kGet = UID_GETStudyRootQueryRetrieveInformationModel;
 constexpr const char* kMove = UID_MOVEStudyRootQueryRetrieveInformationModel;
@@ -159,7 +164,7 @@ class DimseLink final : public Link {
       Put(keys, DCM_ModalitiesInStudy, query.modality);
       Put(keys, DCM_StudyDate, DateRange(query));
     }
-    T_DIMSE_Message request{.CommandField = DIMSE_C_FIND_RQ};
+    T_DIMSE_Message request = Blank(DIMSE_C_FIND_RQ);
     reading_.Address(request.msg.CFindRQ, kFind);
     Matches matches;
     Uint16 status = 0;
@@ -204,7 +209,7 @@ class DimseLink final : public Link {
     result.transferEnd();
     const File parsed(file);
     const std::string sop_class(parsed.tags().Text(DCM_SOPClassUID));
-    T_DIMSE_Message request{.CommandField = DIMSE_C_STORE_RQ};
+    T_DIMSE_Message request = Blank(DIMSE_C_STORE_RQ);
     writing_.Address(request.msg.CStoreRQ, sop_class);
     Copy(request.msg.CStoreRQ.AffectedSOPInstanceUID, parsed.tags().Text(DCM_SOPInstanceUID));
     Uint16 status = 0;
@@ -228,7 +233,7 @@ class DimseLink final : public Link {
   }
 
   Uint16 Get(DcmDataset& keys, const TakeObject& take) {
-    T_DIMSE_Message request{.CommandField = DIMSE_C_GET_RQ};
+    T_DIMSE_Message request = Blank(DIMSE_C_GET_RQ);
     reading_.Address(request.msg.CGetRQ, kGet);
     Uint16 status = 0;
     reading_.Exchange(kGet, request, keys, [&](Association& association, const Command& command) {
@@ -251,7 +256,7 @@ class DimseLink final : public Link {
 
   Uint16 Move(DcmDataset& keys) {
     const std::string& title = shared_->settings.own_title;
-    T_DIMSE_Message request{.CommandField = DIMSE_C_MOVE_RQ};
+    T_DIMSE_Message request = Blank(DIMSE_C_MOVE_RQ);
     reading_.Address(request.msg.CMoveRQ, kMove);
     Copy(request.msg.CMoveRQ.MoveDestination, title);
     Uint16 status = 0;

@@ -1,11 +1,20 @@
 # Runs at install time: copies the environment's libraries that oculax loads, and points it at them.
 
 cmake_policy(VERSION 3.25)
+
+# Debugging symbols are a quarter of a serving-only install.
+function(strip_if_serving file)
+  if(CMAKE_INSTALL_COMPONENT STREQUAL serving)
+    execute_process(COMMAND ${STRIP} --strip-unneeded ${file} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+endfunction()
+
 set(root $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
 file(GLOB ours ${root}/lib/liboculax*.so)
 cmake_path(GET BUILT_PROGRAM FILENAME program)
 foreach(binary IN LISTS ours ITEMS ${root}/bin/${program})
   file(RPATH_SET FILE ${binary} NEW_RPATH "$ORIGIN/../lib")
+  strip_if_serving(${binary})
 endforeach()
 
 # These are opened by name at run time, or ldd may find them in the CUDA compiler's environment.
@@ -39,10 +48,7 @@ foreach(path IN LISTS names)
   cmake_path(GET path FILENAME name)
   cmake_path(GET library FILENAME real_name)
   file(COPY_FILE ${library} ${root}/lib/${real_name} ONLY_IF_DIFFERENT)
-  # Debugging symbols are a quarter of a serving-only install.
-  if(CMAKE_INSTALL_COMPONENT STREQUAL serving)
-    execute_process(COMMAND ${STRIP} --strip-unneeded ${root}/lib/${real_name} COMMAND_ERROR_IS_FATAL ANY)
-  endif()
+  strip_if_serving(${root}/lib/${real_name})
   if(NOT name STREQUAL real_name)
     file(CREATE_LINK ${real_name} ${root}/lib/${name} SYMBOLIC)
   endif()

@@ -118,10 +118,8 @@ std::size_t SetAside(std::vector<Probe>& probes) {
 
 std::optional<Compressed> Compress(const Regressor& full, std::vector<Probe> probes,
                                    const std::string& earlier) {
-  // A bias of int8 is no bar, since the compressed head is fitted to its own int8 features.
-  EstimateShift of_int8 = full.card.shortcuts.value_or(ShortcutMeasurement{}).all_photos;
-  of_int8.bias_mm = 0;
-  if (!IsSmall(of_int8) || WorkOf(full.card.graph, full.card.input.size).products < kLeastProducts)
+  if (!AllowsReducedPrecision(full.card) ||
+      WorkOf(full.card.graph, full.card.input.size).products < kLeastProducts)
     return std::nullopt;
   if (!earlier.empty()) {
     if (auto kept = Judge(full, probes).Verdict(earlier)) return kept;
@@ -154,7 +152,7 @@ std::optional<Compressed> Compress(const Regressor& full, std::vector<Probe> pro
 }
 
 bool AllowsCompression(const Card& card) {
-  if (!card.compression) return false;
+  if (!card.compression || !AllowsReducedPrecision(card)) return false;
   const ShortcutMeasurement& shifts = card.compression->shifts;
   return IsSmall(shifts.all_photos) &&
          (IsSmall(shifts.large_jpegs) || !AllowsReducedDecoding(card)) &&

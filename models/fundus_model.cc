@@ -56,7 +56,7 @@ std::unique_ptr<Engine> OnCpu(const Source& source, const Regressor& read,
   if (options.torchscript || card.IsForeign() || !CpuEngineRunsHere())
     return Checked(source.TorchScriptEngine(read, Device::kCpu), card);
   try {
-    if (source.compressed() || (!options.full_precision && AllowsReducedPrecision(card))) {
+    if (!options.full_precision && AllowsReducedPrecision(card)) {
       return Checked(MakeCpuEngine(card, weights, Precision::kReduced, options.instruction_set),
                      card);
     }
@@ -154,10 +154,7 @@ FundusModel LoadFundusModel(ModelFile file, const EngineOptions& options) {
                     .head = Head(read.card, read.weights),
                     .engine = cuda ? OnCuda(source, read, options) : OnCpu(*source, read, options)};
   model.sha256 = sha256.get();
-  const auto& narrow = model.card.compression;
-  model.card.input.reduced_decoding =
-      source->compressed() && narrow ? IsSmall(narrow->shifts.large_jpegs)
-                                     : !options.full_precision && AllowsReducedDecoding(model.card);
+  model.card.input.reduced_decoding = !options.full_precision && AllowsReducedDecoding(model.card);
   const Engine::Traits traits = model.engine->traits();
   if (traits.device == Device::kCuda && WantsCudaEngine(model.card, options) &&
       model.card.input.reduced_decoding) {

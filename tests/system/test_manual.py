@@ -34,15 +34,19 @@ set -euo pipefail
 stop() {{ [[ ! -s pid ]] || {{ kill $(<pid); tail --pid=$(<pid) -s 0.02 -f /dev/null; rm pid; }}; }}
 trap stop EXIT
 serve() {{
-  stop
+  stop; rm -f server.log
   OCULAX_LISTEN=127.0.0.1:50051 {OCULAX} serve "$@" >server.log 2>&1 & echo $! >pid
-  until grep -qs 'Ready on' server.log; do kill -0 $! || {{ cat server.log; rm pid; exit 1; }}; sleep 0.02; done
+  until grep -qs 'Ready on' server.log; do
+    kill -0 $! || {{ cat server.log; rm pid; exit 1; }}
+    sleep 0.05
+  done
 }}
 oculax() {{
   case "$*" in
     serve*) serve "${{@:2}}" ;;
     "train fundus"*) {OCULAX} "$@" {" ".join(QUICK)} ;;
     "train starter"*) {OCULAX} "$@" --teacher teacher ;;
+    "train risk"*) {OCULAX} "$@" --horizon five_years ;;
     "train screen"*) {OCULAX} "$@" --steps 8 ;;
     "validate --study"*) {OCULAX} "$@" --backbone resnet18 --size 64 --no-screen --init none \\
                            --epochs 1 --folds 2 --inner-folds 2 --variants age-sex photo ;;
@@ -106,7 +110,7 @@ def for_training(folder, request):
         folder / "eyes.csv", index=False
     )
     shutil.copy(request.getfixturevalue("trained")[1], folder / "theirs.pt")
-    cohorts.visits(900).to_excel(folder / "visits.xlsx", index=False)
+    cohorts.visits(1200, dropout=0.1).to_excel(folder / "visits.xlsx", index=False)
     cohorts.histories(60).to_csv(folder / "myopes.csv", index=False)
     cohorts.biometry(150).to_csv(folder / "biometry.csv", index=False)
 
@@ -121,8 +125,8 @@ def for_models(folder, _):
         shutil.copy(folder / "all.csv", folder / f"{name}.csv")
     (folder / "measured.csv").rename(folder / "papila.csv")
     graded = pd.read_csv(folder / "graded.csv")
-    graded[:100].to_csv(folder / "palm.csv", index=False)
-    graded[100:].to_csv(folder / "idrid.csv", index=False)
+    graded[:75].to_csv(folder / "palm.csv", index=False)
+    graded[75:].to_csv(folder / "idrid.csv", index=False)
 
 
 def for_photos(folder, _):

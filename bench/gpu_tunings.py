@@ -1,4 +1,4 @@
-"""The CUDA engine alone, under each tuning: python bench/gpu_tunings.py PHOTO_FOLDER"""
+"""The CUDA engine alone, under each tuning: python bench/gpu_tunings.py [--uncompressed] PHOTOS"""
 
 import subprocess
 import sys
@@ -13,7 +13,9 @@ TUNINGS = ["3 16 32 1", "1 64 32 1", "2 32 16 1", "3 32 13 1", "4 16 9 1", "4 8 
 
 
 def main() -> int:
-    program = [OCULAX.with_name("time_cuda_engine"), *sorted(Path(sys.argv[1]).glob("*.jpg"))[:4]]
+    *flags, folder = sys.argv[1:]
+    program = [str(OCULAX.with_name("time_cuda_engine")), *flags]
+    program += map(str, sorted(Path(folder).glob("*.jpg"))[:4])
     print_heading("lanes, piece, gradient piece, early launch", *WORK)
     failures = 0
     for tuning in TUNINGS:  # Each in its own process, so that a fault loses one row.

@@ -3,7 +3,12 @@
 //
 //   network|heatmap COUNT SECONDS [LANES PIECE GRADIENT_PIECE EARLY_LAUNCH TIMED_CHOICES]
 //
+// With SECONDS of 0 it times one run, to which it confines a profiler. It runs the network that is
+// served by default, or with --uncompressed before the photos the full one.
+//
 // It stays loaded between lines, so that bench/gpu.py can let it and its peers take turns.
+
+#include <dlfcn.h>
 
 #include <chrono>
 #include <iostream>
@@ -15,14 +20,27 @@
 #include "models/attribution/integrated_gradients.h"
 #include "models/engines/cuda/cuda_engine.h"
 #include "models/engines/known_answer.h"
+#include "models/network/narrowing.h"
 #include "service/starter_models.h"
 
 namespace oculax {
 namespace {
 
+// This program is linked without CUDA, which the engine's library brings.
+void CallRuntime(const char* function) {
+  reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, function))();
+}
+
+Regressor ReadStarter(bool compressed) {
+  const ModelFile file = ModelFile::Open(ModelOrStarter({}, "starter-fundus.pt"));
+  if (compressed) return CompressedRegressor(file.card(), file.ReadCompressed());
+  return {file.card(), file.ReadWeights()};
+}
+
 double MedianMilliseconds(double seconds, const std::function<void(std::size_t)>& run) {
   using Clock = std::chrono::steady_clock;
   run(0);
+  if (seconds == 0) CallRuntime("cudaProfilerStart");
   std::vector<double> times;
   const auto end = Clock::now() + std::chrono::duration<double>(seconds);
   while (times.empty() || Clock::now() < end) {
@@ -30,12 +48,13 @@ double MedianMilliseconds(double seconds, const std::function<void(std::size_t)>
     run(times.size() + 1);
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
+  if (seconds == 0) CallRuntime("cudaProfilerStop");
   return Quantile(times, 0.5);
 }
 
 class Timer {
  public:
-  explicit Timer(std::span<char*> photos) {
+  Timer(std::span<char*> photos, bool compressed) : starter_(ReadStarter(compressed)) {
     // Copies, so that a batch is staged from memory as in a server, and not from the cache.
     while (inputs_.size() < kInputs) {
       inputs_.push_back(
@@ -73,16 +92,15 @@ class Timer {
     CudaTuning tuning;
     std::istringstream(words) >> tuning.lanes >> tuning.piece >> tuning.gradient_piece >>
         tuning.early_launch >> tuning.timed_choices;
-    model_.engine = MakeCudaEngine(model_.card, weights_, tuning);
+    model_.engine = MakeCudaEngine(starter_.card, starter_.weights, tuning);
     RequireKnownAnswer(*model_.engine, model_.card);
     // In a server, the threads that decode the photos do this.
     for (ModelInput& input : inputs_) input.staged = model_.engine->Stage(input.rgb);
     tuning_ = words;
   }
 
-  ModelFile file_ = ModelFile::Open(ModelOrStarter({}, "starter-fundus.pt"));
-  Weights weights_ = file_.ReadWeights();
-  FundusModel model_{.card = file_.card(), .head = Head(file_.card(), weights_)};
+  Regressor starter_;
+  FundusModel model_{.card = starter_.card, .head = Head(starter_.card, starter_.weights)};
   std::vector<ModelInput> inputs_;
   std::string tuning_;
 };
@@ -93,7 +111,8 @@ class Timer {
 int main(int argc, char** argv) try {
   if (argc < 2) throw oculax::Error(oculax::Code::kUsage, "Name some photos.");
   oculax::RetainFreedMemory(256 * oculax::kMiB);  // As the server does.
-  oculax::Timer timer(std::span(argv, argc).subspan(1));
+  const bool full = std::string_view(argv[1]) == "--uncompressed";
+  oculax::Timer timer(std::span(argv, argc).subspan(full ? 2 : 1), !full);
   for (std::string line; std::getline(std::cin, line);)
     std::cout << timer.Answer(std::istringstream(line)) << '\n' << std::flush;
 } catch (const std::exception& error) {

@@ -16,7 +16,8 @@ void AddTrainingCommands(CLI::App& app, char** argv) {
           std::filesystem::canonical("/proc/self/exe").replace_filename("oculax-train");
       execv(trainer.c_str(), argv);
       throw Error(Code::kFailed,
-                  "Training needs {}, which a serving-only install lacks, and `make build` makes.",
+                  "This command needs {}, which a serving-only install lacks. Use a full install, "
+                  "or in a checkout run `make build`.",
                   trainer.string());
     });
   }

@@ -1,5 +1,7 @@
 #include "models/export.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/log.h"
 #include "models/compression.h"
@@ -30,6 +32,17 @@ void KeepValidationIfOwn(Card& card, const Weights& weights) {
 std::vector<float> ReferenceAnswer(const Regressor& regressor) {
   return KnownAnswer(*Torch().make_reference_engine(regressor.card, regressor.weights),
                      regressor.card);
+}
+
+void RequireMillimetres(const std::vector<Probe>& probes) {
+  const auto is_length = [](const Probe& probe) {
+    return kMeasurableLengthMm.Contains(probe.exact_mm);
+  };
+  if (probes.empty() || std::ranges::any_of(probes, is_length)) return;
+  throw Error(Code::kFailed,
+              "The model gives numbers such as {:.3g}, which are no lengths in mm. The card's "
+              "calibration can scale them.",
+              probes[0].exact_mm);
 }
 
 // Measures them, or keeps the card's figures if they are of this very model. Returns the compressed
@@ -100,7 +113,11 @@ ModelFile WrapForeignModel(Card card, const std::string& module,
         Code::kFailed,
         "The model gives one photo a different length each time. Export it in evaluation mode.");
   }
-  if (!photos.empty()) card.shortcuts = MeasureShifts(model, ProbesOf(model, photos));
+  if (!photos.empty()) {
+    const std::vector<Probe> probes = ProbesOf(model, photos);
+    if (card.EstimatesLength()) RequireMillimetres(probes);
+    card.shortcuts = MeasureShifts(model, probes);
+  }
   KeepValidationIfOwn(
       card,
       {{"known_answer", {.shape = {std::ssize(card.known_answer)}, .values = card.known_answer}}});
@@ -114,7 +131,7 @@ std::string ToOnnx(const ModelFile& file) {
   OnnxWriter writer;
   const auto image = writer.Input("image", {3, card.input.size, card.input.size});
   WriteHead(card, weights, Torch().write_onnx_features(card.graph, weights, image, writer), writer);
-  return writer.Finish(card.target, {"oculax.source", CardJson(card, CardDetail::kForPeople)});
+  return writer.Finish(card.target, {kSourceCardKey, CardJson(card, CardDetail::kForPeople)});
 }
 
 }  // namespace oculax

@@ -30,8 +30,9 @@ int ReductionFor(double side, const InputSpec& spec) {
   return reduction;
 }
 
-// `box` of `rgb` at size x size, averaged by area. What lies outside `visible` is black.
-cv::Mat Resample(const cv::Mat& rgb, const cv::Rect2d& box, const cv::Rect& visible, int size) {
+// `box` of `rgb` at size x size. What lies outside `visible` is black.
+cv::Mat Resample(const cv::Mat& rgb, const cv::Rect2d& box, const cv::Rect& visible, int size,
+                 Resizing resizing = Resizing::kArea) {
   const cv::Rect source = cv::Rect(cv::Point(box.tl()), cv::Point(box.br())) & visible;
   const auto place = [&](cv::Point point) {
     return cv::Point(cvRound((point.x - box.x) * size / box.width),
@@ -40,7 +41,9 @@ cv::Mat Resample(const cv::Mat& rgb, const cv::Rect2d& box, const cv::Rect& visi
   cv::Mat square = cv::Mat::zeros(size, size, CV_8UC3);
   cv::Mat target =
       square(cv::Rect(place(source.tl()), place(source.br())) & cv::Rect(0, 0, size, size));
-  if (source.width < target.cols) {
+  if (resizing == Resizing::kBilinear || resizing == Resizing::kBicubic) {
+    ResizeSmoothly(rgb(source), target, resizing == Resizing::kBicubic);
+  } else if (resizing == Resizing::kOpenCv || source.width < target.cols) {
     cv::resize(rgb(source), target, target.size());
   } else if (source.height < target.rows) {
     cv::resize(rgb(source), target, target.size(), 0, 0, cv::INTER_AREA);
@@ -63,8 +66,9 @@ void BlackOutCorners(cv::Mat& rgb, const cv::Rect2d& field) {
   }
 }
 
-cv::Mat FieldCrop(const cv::Mat& rgb, const Field& field, int size) {
-  cv::Mat square = Resample(rgb, field.bounds, field.visible, size);
+cv::Mat FieldCrop(const cv::Mat& rgb, const Field& field, int size,
+                  Resizing resizing = Resizing::kArea) {
+  cv::Mat square = Resample(rgb, field.bounds, field.visible, size, resizing);
   BlackOutCorners(square, cv::Rect(0, 0, size, size));
   return square;
 }
@@ -136,9 +140,9 @@ PreparedPhoto Crop(const Located& located, const InputSpec& spec, cv::Mat field_
   if (spec.crop != CropRule::kField) {
     box = spec.crop == CropRule::kPaper ? PaperCrop(rgb.size())
                                         : cv::Rect2d(0, 0, rgb.cols, rgb.rows);
-    input = Resample(rgb, box, {{}, rgb.size()}, spec.size);
-  } else if (input.cols != spec.size) {
-    input = FieldCrop(rgb, located.field, spec.size);
+    input = Resample(rgb, box, {{}, rgb.size()}, spec.size, spec.resizing);
+  } else if (input.cols != spec.size || spec.resizing != Resizing::kArea) {
+    input = FieldCrop(rgb, located.field, spec.size, spec.resizing);
   }
   return {.rgb = Pixels(input),
           .crop = located.InPhoto(box),

@@ -28,12 +28,21 @@ enum class CropRule : std::uint8_t {
   kWhole,  // The whole picture, squeezed into a square.
 };
 
+// How a crop becomes the input. A network's answer depends on the one that it was trained with.
+enum class Resizing : std::uint8_t {
+  kArea,
+  kBilinear,  // This and the next are Pillow's, which widen with the reduction.
+  kBicubic,
+  kOpenCv,  // cv::resize's default, which does not.
+};
+
 struct InputSpec {
   int size = 300;
   CropRule crop = CropRule::kField;
   // Lets a large JPEG be decoded at a half, a quarter or an eighth of its size.
   bool reduced_decoding = false;
   bool screen = true;  // Off only for a model of pictures that are not retinas, such as drawings.
+  Resizing resizing = Resizing::kArea;
 };
 
 // Pixels of the upright photo. A crop may reach beyond the photo's edges.

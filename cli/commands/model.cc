@@ -25,7 +25,7 @@ struct ModelOptions {
   bool deflate = false;
   bool overwrite = false;
 
-  Card ReadCard() const { return ParseCard(ReadFile(card, 16 * kMiB)); }
+  Card ReadCard() const { return ParseWrittenCard(ReadFile(card, 16 * kMiB)); }
   Output Checked(std::string_view flag, const std::filesystem::path& path, std::string kind,
                  const std::vector<std::filesystem::path>& inputs) const {
     Output output{.flag = flag,
@@ -42,6 +42,15 @@ std::string CardOf(const std::filesystem::path& model) {
   if (std::ifstream(model).peek() == '{')
     return ReadTabularModel(model, "", [](const Json& /*parameters*/) {}).json;
   return CardJson(ModelFile::Open(model).card(), CardDetail::kForPeople);
+}
+
+std::string DecodingVerdict(const Card& card) {
+  if (AllowsReducedDecoding(card)) return "on.";
+  if (!card.shortcuts) return "off. Give --photos to measure it.";
+  const EstimateShift& shift = card.shortcuts->large_jpegs;
+  return std::format(
+      "off. On {} large JPEGs, it moves the estimate {} mm on average, with a bias of {}.",
+      shift.photos, shift.mean_mm, shift.bias_mm);
 }
 
 void Export(const ModelOptions& options) {
@@ -138,8 +147,7 @@ void AddModel(CLI::App& app) {
     const ModelFile file = WrapForeignModel(
         options->ReadCard(), ReadForeignModel(options->model.file), FindPhotos(options->photos));
     out.Write(file.bytes());
-    std::cout << std::format("Reduced JPEG decoding: {}.\n",
-                             AllowsReducedDecoding(file.card()) ? "on" : "off");
+    std::cout << "Reduced JPEG decoding: " << DecodingVerdict(file.card()) << '\n';
   });
   for (CLI::App* command : {to_weights, from_weights, wrap})
     AddOverwriteOption(*command, options->overwrite);

@@ -13,6 +13,8 @@ namespace {
 
 constexpr Names<CropRule, 3> kCropRules{.field = "input.crop",
                                         .names = {"field", "paper", "whole"}};
+constexpr Names<Resizing, 4> kResizings{.field = "input.resize",
+                                        .names = {"area", "bilinear", "bicubic", "opencv"}};
 constexpr Names<Covariate, 2> kCovariates{.field = "input.covariates", .names = {"age", "sex"}};
 constexpr Names<OpKind, 6> kOpKinds{
     .field = "graph.op",
@@ -21,6 +23,7 @@ constexpr Names<OpKind, 6> kOpKinds{
 void ReadInput(const Json& input, Card& card) {
   card.input.size = input.at("size");
   card.input.crop = kCropRules.Parse(input.at("crop").get<std::string>());
+  card.input.resizing = kResizings.Parse(input.value("resize", "area"));
   card.input.screen = input.value("screen", true);
   card.scaling = {.mean = input.at("pixel_mean"), .sd = input.at("pixel_sd")};
   RequireOfCard(card.input.size >= 32 && card.input.size <= 1024,
@@ -170,6 +173,8 @@ Json CommonJson(const Card& card, int version) {
             {"head", HeadJson(card)},
             {"training", Json::parse(card.training)},
             {"accuracy", Json::parse(card.accuracy)}};
+  if (card.input.resizing != Resizing::kArea)
+    root["input"]["resize"] = kResizings.Of(card.input.resizing);
   if (!card.EstimatesLength()) root["target"] = card.target;
   if (const auto& site = card.calibration) {
     root["calibration"] = {{"slope", site->slope},
@@ -240,6 +245,30 @@ Card ParseCard(std::string_view json) {
     ReadEvidence(root, card);
     if (root.contains("export")) ReadExportFields(root.at("export"), card);
   });
+  return card;
+}
+
+Card ParseWrittenCard(std::string_view json) {
+  const auto require_known = [](const Json& object, std::initializer_list<std::string_view> keys) {
+    for (const auto& [key, value] : object.items()) {
+      if (!IsOneOf(key, keys))
+        throw Error(Code::kFailed, "The card has the unknown key {}.", Quoted(key));
+    }
+  };
+  ReadJson(json, "The card", [&](const Json& root) {
+    RequireFormatVersion(root, kCardFormatVersion);
+    require_known(
+        root, {"format_version", "name", "evidence", "backbone", "input", "age_range_years", "head",
+               "training", "accuracy", "target", "calibration", "age_sex_mm", "validation",
+               "shortcuts", "compression", "fitted_photos", "export"});
+    require_known(root.at("input"),
+                  {"size", "crop", "resize", "screen", "pixel_mean", "pixel_sd", "covariates",
+                   "age_mean_years", "age_sd_years", "female", "male"});
+  });
+  Card card = ParseCard(json);
+  RequireOfCard(
+      std::ranges::max(card.scaling.mean) <= 1 && std::ranges::max(card.scaling.sd) <= 2,
+      "input.pixel_mean and input.pixel_sd are for samples from 0 to 1, so divide them by 255");
   return card;
 }
 

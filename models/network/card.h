@@ -138,6 +138,10 @@ struct Card {
 // Fails on anything missing, misspelt or out of range, naming the key.
 Card ParseCard(std::string_view json);
 
+// The same for a card that a person wrote. It also fails on an unknown key, and on pixel statistics
+// in the wrong scale.
+Card ParseWrittenCard(std::string_view json);
+
 enum class CardDetail : std::uint8_t { kForPeople, kForImport, kWithExportFields };
 std::string CardJson(const Card& card, CardDetail detail);
 

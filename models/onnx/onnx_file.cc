@@ -114,7 +114,11 @@ std::optional<std::string> CardInOnnx(std::string_view bytes) {
     throw Error(Code::kFailed,
                 "It keeps weights in another file. `oculax model wrap` brings them in.");
   });
-  return ValueOf(model.metadata_props(), kCardKey);
+  std::optional<std::string> card = ValueOf(model.metadata_props(), kCardKey);
+  if (!card && ValueOf(model.metadata_props(), kSourceCardKey))
+    throw Error(Code::kFailed,
+                "It is an export for other programs. Serve the .pt file that it came from.");
+  return card;
 }
 
 }  // namespace oculax

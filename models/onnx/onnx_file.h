@@ -9,6 +9,9 @@
 
 namespace oculax {
 
+// In the metadata of an export: the card of the model that it came from.
+constexpr const char* kSourceCardKey = "oculax.source";
+
 // `bytes`, with the tensors that it keeps in other files brought inside. Refuses any such file that
 // is not under `folder`.
 std::string WithExternalData(std::string_view bytes, const std::filesystem::path& folder);

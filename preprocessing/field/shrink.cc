@@ -3,12 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
+#include <span>
 #include <vector>
 
 namespace oculax {
 namespace {
 
 using Pixel = float __attribute__((vector_size(16)));  // Red, green, blue, and one that is ignored.
+
+// Keys's cubic, with a = -0.5.
+double Cubic(double x) {
+  if (x < 1) return (((1.5 * x) - 2.5) * x * x) + 1;
+  return x < 2 ? (((((-0.5 * x) + 2.5) * x) - 4) * x) + 2 : 0;
+}
 
 // For each target position: `taps` weights, from the source position `first`.
 struct Coverage {
@@ -22,6 +30,26 @@ struct Coverage {
             std::max(0.0, std::min(at + 1.0, (i + 1) * scale) - std::max<double>(at, i * scale)) /
             scale));
       }
+    }
+  }
+
+  Coverage(int from, int to, bool cubic) {
+    const double scale = static_cast<double>(from) / to;
+    const double width = std::max(scale, 1.0);
+    const double reach = (cubic ? 2 : 1) * width;
+    taps = std::min(from, static_cast<int>(2 * reach) + 2);
+    for (int i = 0; i < to; ++i) {
+      const double centre = (i + 0.5) * scale;
+      const int start =
+          first.emplace_back(std::clamp(static_cast<int>(centre - reach), 0, from - taps));
+      for (int at = start; at < start + taps; ++at) {
+        const double distance = std::abs(at + 0.5 - centre) / width;
+        weights.push_back(
+            static_cast<float>(cubic ? Cubic(distance) : std::max(0.0, 1 - distance)));
+      }
+      const std::span own = std::span(weights).last(taps);
+      const float sum = std::reduce(own.begin(), own.end());
+      for (float& weight : own) weight /= sum;
     }
   }
 
@@ -56,7 +84,8 @@ struct Coverage {
         std::memcpy(&pixel, line + (3 * (first + tap)), sizeof pixel);
         sum += *weight++ * pixel;
       }
-      for (int c = 0; c < 3; ++c) *out++ = static_cast<uchar>(sum[c]);
+      for (int c = 0; c < 3; ++c)
+        *out++ = static_cast<uchar>(std::clamp(static_cast<int>(sum[c]), 0, 255));
     }
   }
 }
@@ -65,6 +94,10 @@ struct Coverage {
 
 void Shrink(const cv::Mat& source, cv::Mat target) {
   ShrinkRows(source, target, {source.rows, target.rows}, {source.cols, target.cols});
+}
+
+void ResizeSmoothly(const cv::Mat& source, cv::Mat target, bool cubic) {
+  ShrinkRows(source, target, {source.rows, target.rows, cubic}, {source.cols, target.cols, cubic});
 }
 
 }  // namespace oculax

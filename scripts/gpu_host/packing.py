@@ -24,8 +24,8 @@ NEVER_CALLED = re.compile(
     r"|dcmjpls|dcmimage|dcmimgle|dcmnet|openjp2"
     r"|cblas|lapack|xgboost|curl|psl|icudata|gnutls|microhttpd|sqlite3)\.so"
 )
-# Intel IPP within OpenCV, which the stages turn off.
-NEVER_RUN = r"(?:icv|ipp)_?(?:k0|l9|y8)_"
+# The AVX-512 and SSE copies of Intel IPP within OpenCV. The stages choose the one for AVX2.
+NEVER_RUN = r"icv_(?:k0|y8)_"
 
 
 def output_of(*command: str | Path) -> str:

@@ -63,7 +63,7 @@ class Job:
             raise SystemExit("This Python has no PyTorch.")
         settings = {
             "OCULAX_DATA": str(BUILD / "data"),
-            "OPENCV_IPP": "disabled",
+            "OPENCV_IPP": "avx2",
             "PYTHONUNBUFFERED": "1",
             "TORCH_FOLDER": str(Path(torch.origin).parent),
         }

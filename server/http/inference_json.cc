@@ -7,7 +7,7 @@
 
 #include "core/text.h"
 #include "server/http/page_routes.h"
-#include "server/wire/inference/tensors.h"
+#include "server/wire/inference/signature.h"
 
 namespace oculax {
 namespace {
@@ -80,7 +80,7 @@ void ReadInput(const Abridged& text, const Json& input, std::string_view& binary
   tensor.set_name(input.at("name").get<std::string>());
   tensor.set_datatype(input.at("datatype").get<std::string>());
   for (const Json& size : input.at("shape")) tensor.add_shape(size);
-  if (!IsOneOf(tensor.datatype(), {kFloatType, kBytesType})) return;  // It is refused by name.
+  RequireKnownInput(tensor);
   const Json& size = Member(Member(input, "parameters"), "binary_data_size");
   if (size.is_null()) {
     ReadData(text, input.at("data"), tensor);

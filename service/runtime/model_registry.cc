@@ -75,6 +75,7 @@ std::shared_ptr<FundusService> ModelRegistry::Fundus(std::string_view name) cons
   for (std::size_t slot = 0; slot < fundus_.size(); ++slot) {
     if (name == sources_.fundus[slot].stem().native()) return fundus_[slot];
   }
+  if (name == "fundus" && !fundus_.empty()) return fundus_.front();
   throw Error(Code::kInvalidInput,
               "This server has no fundus model named {}. Models.List names those that it has.",
               Quoted(name));

@@ -25,7 +25,8 @@ class ModelRegistry {
   explicit ModelRegistry(ModelSources sources,
                          std::shared_ptr<Monitor> monitor = std::make_shared<Monitor>());
 
-  // By the name in its card, or its file's without the extension. Empty takes the default.
+  // By the name in its card, or its file's without the extension. Empty takes the default,
+  // as does "fundus" if no model has that name.
   std::shared_ptr<FundusService> Fundus(std::string_view name = {}) const;
   std::vector<std::shared_ptr<FundusService>> AllFundus() const;
   std::shared_ptr<MyopiaService> Myopia() const;  // Null if none is served.

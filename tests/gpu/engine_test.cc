@@ -4,6 +4,7 @@
 
 #include "models/engines/cuda/cuda_engine.h"
 #include "models/export.h"
+#include "models/shortcuts.h"
 #include "service/fundus_service.h"
 #include "tests/gpu/driver.h"
 #include "tests/gpu/machine.h"
@@ -104,6 +105,23 @@ TEST_P(Gpu, AgreesWithTheCpuInEveryBatch) {
   const FundusModel model = OnGpu(GetParam());
   for (const std::size_t count : {1, 1, 2, 3, 70}) ExpectABatchToAgree(model, count);
   EXPECT_EQ(model.engine->traits().name, GetParam() ? "cuda fp16" : "torchscript fp16");
+}
+
+TEST_P(Gpu, RunsTheCompressedNetworkAsTheCpuDoes) {
+  if (IsEmulated()) GTEST_SKIP() << "the small subject has no compressed network";
+  const FundusModel model = OnGpu(GetParam(), /*full_precision=*/false);
+  const FundusModel exact = OnCpuEngine(
+      CompressedRegressor(Subject().card(), Subject().ReadCompressed()), Precision::kFull);
+  ASSERT_EQ(model.card.graph.ops, exact.card.graph.ops);
+  for (const ModelInput& input : OnCpu().inputs) {
+    EXPECT_NEAR(model.Estimate({&input})[0].axial_length_mm,
+                exact.Estimate({&input})[0].axial_length_mm, kAgreementMm);
+  }
+  const auto heat = [](const FundusModel& of) {
+    return IntegratedGradients(of, OnCpu().inputs[0], {.steps = kSteps}, [] {}).pixels;
+  };
+  EXPECT_LT(RelativeDistance(heat(model), heat(exact)), 0.25);
+  EXPECT_EQ(model.engine->traits().device, Device::kCuda);
 }
 
 TEST_P(Gpu, ServesNewBatchSizesDuringAHeatmap) {

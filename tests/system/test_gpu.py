@@ -25,7 +25,8 @@ def on_cpu(photos):
     """The lengths in fp32, once a GPU is known to be there."""
     if not Path("/dev/nvidiactl").exists():
         pytest.skip("this machine has no GPU")
-    if "libtorch_cuda" not in subprocess.check_output(["ldd", OCULAX], text=True):
+    library = OCULAX.parents[1] / "lib/liboculax_torch.so"
+    if "libtorch_cuda" not in subprocess.check_output(["ldd", library], text=True):
         pytest.skip("this is a CPU build")
     return lengths(photos, "--device=cpu", "--precision=full", device="cpu")
 

@@ -107,6 +107,17 @@ def test_a_refused_photo_is_never_a_length(triton):
     ]
 
 
+def test_a_bad_sex_refuses_one_photo_and_a_wrong_type_names_its_input(triton):
+    result = triton.infer([PHOTO] * 2, [55] * 2, ["X", "F"], parameters={"allow_refusals": True})
+    assert list(result.as_numpy("refusal")) == [
+        b'INVALID_INPUT: sex must be F or M, but is "X".',
+        b"",
+    ]
+    age = triton.module.InferInput("age_years", [1], "FP64").set_data_from_numpy(np.array([55.0]))
+    with pytest.raises(InferenceServerException, match='not "age_years" as "FP64"'):
+        triton.client.infer("fundus", [age])
+
+
 def test_a_dicom_photo_needs_no_other_input_and_outputs_can_be_chosen(triton):
     wanted = [triton.module.InferRequestedOutput("interval_low_mm")]
     result = triton.infer([dicom()], outputs=wanted)

@@ -158,11 +158,11 @@ AGE, SEX = COVARIATES.T
             None,
             ["age"],
         ),
-        (lambda f, x, a, s: f(x) + a + s / 4, (IMAGE, AGE, SEX), None, ["age", "sex"]),
+        (lambda f, x, a, s: f(x) + a + s / 4, (IMAGE, AGE, SEX), ["x", "age", "s"], ["age", "sex"]),
         (
             lambda f, s, a, x: f(x) + a + s / 4,
             (SEX[None], AGE[None], IMAGE),
-            ["Sex", "age_years", "x"],
+            ["is_male", "patientAge", "x"],
             ["age", "sex"],
         ),
     ],
@@ -190,7 +190,34 @@ def test_a_model_that_gives_no_single_length_is_refused(forward, problem, tmp_pa
     assert problem in wrap(theirs, make_card("foreign", SIZE, covariates=[]), expect=1)
 
 
+def test_age_and_sex_are_never_told_apart_by_their_order(tmp_path):
+    theirs = exported(tmp_path, Tiny(lambda f, x, a, s: f(x) + a - s), IMAGE, AGE, SEX)
+    assert "named age and sex" in wrap(theirs, expect=1)
+
+
+@pytest.mark.parametrize("side", [210, 1000])
+@pytest.mark.parametrize("resize", ["bilinear", "bicubic"])
+def test_a_card_can_ask_for_pillows_filters(resize, side, tmp_path):
+    def sharpness(_, image):
+        return 20 + 200 * (
+            image.diff(dim=2).abs().mean((1, 2, 3)) + image.diff().abs().mean((1, 2, 3))
+        )
+
+    module, photo = Tiny(sharpness), retina(side)
+    card = make_card("foreign", SIZE, crop="whole", resize=resize, covariates=[])
+    length = length_from(wrap(exported(tmp_path, module, IMAGE), card), photo, tmp_path)
+    errors = {
+        name: abs(
+            module(scaled(photo.resize((SIZE, SIZE), getattr(Image, name.upper())))).item() - length
+        )
+        for name in ("box", "bilinear", "bicubic")
+    }
+    assert errors.pop(resize) < 0.1 * min(errors.values())
+
+
 def test_a_card_that_does_not_fit_is_refused(tiny):
+    assert '"calibraton"' in wrap(tiny, WHOLE | {"calibraton": {}}, expect=1)
+    assert "by 255" in wrap(tiny, make_card("foreign", SIZE, pixel_mean=[124, 116, 104]), expect=1)
     assert "300 by 300" in wrap(tiny, make_card("foreign", 300), expect=1)
     assert "lists 0 covariates" in wrap(tiny, make_card("foreign", SIZE, covariates=[]), expect=1)
     assert "has 1 covariates" in wrap(
@@ -214,6 +241,9 @@ def test_photos_allow_reduced_decoding_only_where_it_keeps_the_answer(tiny, tmp_
         theirs = exported(folder, Tiny(forward), IMAGE)
         printed = run("model", "wrap", theirs, *files, "--photos", tmp_path / "photos").stdout
         assert f"Reduced JPEG decoding: {verdict}." in printed
+    theirs = exported(folder, Tiny(lambda length, image: length(image) - 24), IMAGE)
+    result = run("model", "wrap", theirs, *files, "--photos", tmp_path / "photos", expect=1)
+    assert "no lengths in mm" in result.stderr
 
 
 def into_a_branch(model):

@@ -1,6 +1,7 @@
 """The Python package, as `make test` installs it, and again from a git URL."""
 
 import io
+import itertools
 import os
 import pickle
 import shutil
@@ -90,6 +91,24 @@ def test_a_folder_streams_in_order_past_every_bad_file(client, tmp_path, capsys)
         assert row.axial_length_mm == client.predict(row.id, **MAN).axial_length_mm
 
 
+def test_a_generator_is_read_as_it_is_needed_and_its_failure_loses_no_answer(client):
+    endless = (oculax.Photo(bytearray(PHOTO), id=i) for i in itertools.count())
+    first = oculax.to_frame(itertools.islice(client.predict_many(endless, **MAN), 3))
+    assert list(first.id) == [0, 1, 2]
+    assert not first.refusal_reason.str.contains("BLANK").any()
+    results = client.predict_many((PHOTO * (1 // i) for i in (1, 0)), **MAN)
+    assert next(results).axial_length_mm == first.axial_length_mm[0]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+    with pytest.raises(TypeError, match="of each row"):
+        client.predict_many([PHOTO], age_years=VISITS.ser)
+
+
+def test_answers_join_their_visits_by_id(client):
+    visits = VISITS.assign(patient_id=[7.0, 7, 7, 8, 9])
+    assert len(client.child(visits).merge(visits, on="patient_id")) == len(visits)
+
+
 @pytest.mark.parametrize("command", ["child", "risk", "elongation"])
 def test_a_frame_gives_the_commands_table(client, small_server, command, tmp_path):
     VISITS.to_csv(tmp_path / "visits.csv", index=False)
@@ -98,14 +117,12 @@ def test_a_frame_gives_the_commands_table(client, small_server, command, tmp_pat
     expected["patient_id"] = expected.patient_id.replace("'@bad", "@bad")
     ask = getattr(client, command)
     answers = ask(VISITS, population="western")
-    pd.testing.assert_frame_equal(answers.reset_index(drop=True), expected)
+    assert answers.to_csv(index=False) == expected.to_csv(index=False)
     assert (answers.index[0], answers.patient_id.iloc[0]) == ("a", "007")
     assert list(answers.index[answers.refusal_reason == "INVALID_INPUT"]) == ["e"]
     VISITS.to_excel(tmp_path / "visits.xlsx", index=False)
     for same in (VISITS.set_index(["patient_id", "eye"]), tmp_path / "visits.xlsx"):
-        pd.testing.assert_frame_equal(
-            ask(same, population="western").reset_index(drop=True), expected
-        )
+        assert ask(same, population="western").to_csv(index=False) == expected.to_csv(index=False)
     form = {
         "population": "western",
         "view": {"child": "VIEW_WHOLE"}.get(command, f"VIEW_{command.upper()}"),

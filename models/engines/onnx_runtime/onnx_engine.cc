@@ -31,6 +31,14 @@ Port PortOf(std::string name, const Ort::TypeInfo& type) {
   return {.name = std::move(name), .shape = type.GetTensorTypeAndShapeInfo().GetShape()};
 }
 
+std::optional<Covariate> NamedFor(const Port& port) {
+  const std::string name = Folded(port.name);
+  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+  const bool sex = has("sex") || has("gender") || has("male");
+  if (sex == (has("age") || has("year"))) return std::nullopt;
+  return sex ? Covariate::kSex : Covariate::kAge;
+}
+
 // Gives the dimensions after the batch's their sizes, unless the model has fixed other ones.
 bool Settle(Port& port, const Shape& item) {
   const auto allows = [](std::int64_t own, std::int64_t size) { return own < 0 || own == size; };
@@ -101,7 +109,7 @@ class OnnxEngine final : public Engine {
                 Describe(inputs_[0]), size, size);
   }
 
-  // One input for all, or one for each. Those are in the card's order, unless they are named.
+  // One input for all, or one for each. Those are told apart by name.
   void FindCovariates(const std::vector<Covariate>& order) {
     const std::span ports = std::span(inputs_).subspan(1);
     if (ports.size() != order.size() && (ports.size() != 1 || order.empty())) {
@@ -109,18 +117,28 @@ class OnnxEngine final : public Engine {
                   "The model takes {} inputs beside the photo, but the card lists {} covariates.",
                   ports.size(), order.size());
     }
-    const auto contradicts = [&](std::size_t i) {
-      const std::string name = Folded(ports[i].name);
-      return order[i] == Covariate::kAge ? IsOneOf(name, {"sex", "gender", "male", "female"})
-                                         : name.starts_with("age");
-    };
-    if (ports.size() == 2 && (contradicts(0) || contradicts(1))) std::swap(ports[0], ports[1]);
+    if (ports.size() == order.size()) MatchNames(ports, order);
     for (Port& port : ports) {
       const std::int64_t width = std::ssize(order) / std::ssize(ports);
       if (Settle(port, {width}) || (width == 1 && Settle(port, {}))) continue;
       throw Error(Code::kFailed, "The model takes {}, but the card has {} covariates for it.",
                   Describe(port), width);
     }
+  }
+
+  static void MatchNames(std::span<Port> ports, const std::vector<Covariate>& order) {
+    const auto fit = [&] {
+      return std::ranges::equal(ports, order, [](const Port& port, Covariate covariate) {
+        return NamedFor(port).value_or(covariate) == covariate;
+      });
+    };
+    if (!fit()) std::ranges::reverse(ports);
+    // A swap would move each length by millimetres, so the order alone is not trusted.
+    if (fit() && (ports.size() < 2 || NamedFor(ports[0]) || NamedFor(ports[1]))) return;
+    throw Error(Code::kFailed,
+                "It is unclear which of the card's covariates the input {} takes. Export the model "
+                "with inputs that are named age and sex.",
+                Describe(ports[0]));
   }
 
   void FindOutput() {

@@ -31,14 +31,9 @@ int CheckInputs(Request& request) {
     throw Error(Code::kInvalidInput, "raw_input_contents must have one entry for each input.");
   std::set<std::string> seen;
   for (inference::InferTensor& input : *request.mutable_inputs()) {
-    const auto* known = std::ranges::find(kInputTensors, input.name(), &InputTensor::name);
-    if (known == kInputTensors.end() || input.datatype() != known->datatype ||
-        seen.contains(input.name())) {
-      throw Error(
-          Code::kInvalidInput,
-          "The inputs are photo and sex as BYTES, and age_years as FP32, once each; not {} as {}.",
-          Quoted(input.name()), Quoted(input.datatype()));
-    }
+    RequireKnownInput(input);
+    if (seen.contains(input.name()))
+      throw Error(Code::kInvalidInput, "The input {} is repeated.", input.name());
     if (!raw.empty()) ReadRaw(raw[static_cast<int>(seen.size())], input);
     seen.insert(input.name());
     const int count = input.datatype() == kBytesType ? input.contents().bytes_contents_size()
@@ -54,25 +49,27 @@ int CheckInputs(Request& request) {
   return RowsOf(request.inputs(0));
 }
 
-v1::Sex SexIn(std::string_view text) {
+// For text that is no sex, the wire's unknown value has the photo refused and audited as any other.
+void SetSex(std::string_view text, Photo& photo) {
   if (text.starts_with("SEX_")) text.remove_prefix(4);
   const std::optional<Sex> sex = ParseSex(text);
-  if (sex || Trimmed(text).empty()) return ToWire(sex);
-  throw Error(Code::kInvalidInput, "sex must be F or M, but is {}.", Quoted(text));
+  if (!sex && !Trimmed(text).empty())
+    photo.error.emplace(Code::kInvalidInput, "sex must be F or M, but is {}.", Quoted(text));
+  photo.request.set_sex(photo.error ? static_cast<v1::Sex>(-1) : ToWire(sex));
 }
 
 // NaN and an empty string stand for a missing value, which a DICOM photo's tags can then give.
-std::vector<Photo> PhotosIn(Request& request, const std::string& model) {
+std::vector<Photo> PhotosIn(Request& request) {
   std::vector<Photo> photos(CheckInputs(request));
   for (int i = 0; Photo& photo : photos) {
-    photo.request.set_model(model);
+    photo.request.set_model(request.model_name());
     photo.request.set_allow_extrapolation(Flag(request, "allow_extrapolation"));
     for (inference::InferTensor& input : *request.mutable_inputs()) {
       inference::InferTensorContents& contents = *input.mutable_contents();
       if (input.name() == "photo") {
         photo.request.set_photo(std::move(*contents.mutable_bytes_contents(i)));
       } else if (input.name() == "sex") {
-        photo.request.set_sex(SexIn(contents.bytes_contents(i)));
+        SetSex(contents.bytes_contents(i), photo);
       } else if (!std::isnan(contents.fp32_contents(i))) {
         photo.request.set_age_years(contents.fp32_contents(i));
       }
@@ -168,8 +165,7 @@ void Answer(ModelRegistry& models, Request& request, const Call& call,
             inference::ModelInferResponse& reply, const Replied& done) {
   const auto service = ServiceNamed(models, request.model_name(), request.model_version());
   const auto all = std::make_shared<Inference>(
-      PhotosIn(request, service == models.Fundus() ? "" : request.model_name()),
-      OutputsAskedFor(request, service->card()), Flag(request, "allow_refusals"),
+      PhotosIn(request), OutputsAskedFor(request, service->card()), Flag(request, "allow_refusals"),
       !request.raw_input_contents().empty(), &reply, done);
   reply.set_model_name(request.model_name());
   reply.set_model_version(kInferenceVersion);
@@ -178,7 +174,8 @@ void Answer(ModelRegistry& models, Request& request, const Call& call,
     if (all->failed) break;
     ++all->holders;
     const Replied answered = [all, &photo](const Error* error) {
-      if (error != nullptr) photo.error = *error;
+      if (error != nullptr && (!photo.error || !IsRefusal(error->code()))) photo.error = *error;
+      if (photo.error) *photo.reply.mutable_refusal() = ToWire(*photo.error);
       if (error != nullptr && !IsRefusal(error->code())) all->failed = true;
       all->Release();
     };

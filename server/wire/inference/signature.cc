@@ -20,6 +20,14 @@ std::string Refusal(const v1::Estimate& estimate) {
 
 }  // namespace
 
+void RequireKnownInput(const inference::InferTensor& input) {
+  const auto* known = std::ranges::find(kInputTensors, input.name(), &InputTensor::name);
+  if (known != kInputTensors.end() && input.datatype() == known->datatype) return;
+  throw Error(Code::kInvalidInput,
+              "The inputs are photo and sex as BYTES, and age_years as FP32; not {} as {}.",
+              Quoted(input.name()), Quoted(input.datatype()));
+}
+
 std::vector<OutputTensor> OutputTensorsOf(const Card& card) {
   std::vector<OutputTensor> outputs{{"axial_length_mm", &v1::Estimate::axial_length_mm},
                                     {"interval_low_mm", &v1::Estimate::interval_low_mm},
@@ -39,7 +47,6 @@ std::shared_ptr<FundusService> ServiceNamed(const ModelRegistry& models, std::st
   try {
     return models.Fundus(name);
   } catch (const Error& error) {
-    if (name == "fundus") return models.Fundus();
     throw Error(Code::kNotFound, "{}", error.what());
   }
 }

@@ -20,6 +20,8 @@ struct InputTensor {
 constexpr auto kInputTensors = std::to_array<InputTensor>(
     {{"photo", kBytesType}, {"age_years", kFloatType}, {"sex", kBytesType}});
 
+void RequireKnownInput(const inference::InferTensor& input);
+
 // It has one of the two readers.
 struct OutputTensor {
   const char* datatype() const { return number != nullptr ? kFloatType : kBytesType; }
@@ -30,7 +32,7 @@ struct OutputTensor {
 };
 std::vector<OutputTensor> OutputTensorsOf(const Card& card);
 
-// The default model also answers as "fundus". Throws kNotFound.
+// Throws kNotFound.
 std::shared_ptr<FundusService> ServiceNamed(const ModelRegistry& models, std::string_view name,
                                             std::string_view version);
 

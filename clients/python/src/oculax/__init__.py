@@ -6,8 +6,17 @@ with oculax.Client("127.0.0.1:50051") as client:
 
 from oculax.client import Client
 from oculax.errors import OculaxError, Refusal
-from oculax.estimates import Estimate, to_frame
+from oculax.estimates import Estimate, Explanation, to_frame
 from oculax.photos import Photo
 from oculax.tables import TableOptions
 
-__all__ = ["Client", "Estimate", "OculaxError", "Photo", "Refusal", "TableOptions", "to_frame"]
+__all__ = [
+    "Client",
+    "Estimate",
+    "Explanation",
+    "OculaxError",
+    "Photo",
+    "Refusal",
+    "TableOptions",
+    "to_frame",
+]

@@ -8,7 +8,7 @@ from warnings import warn
 from oculax import tables
 from oculax.channel import StrPath, connect, is_loopback
 from oculax.errors import OculaxError, Refusal, translated
-from oculax.estimates import Estimate
+from oculax.estimates import Estimate, Explanation
 from oculax.photos import Photo, Source, completed, expanded
 from oculax.v1 import (
     common_pb2,
@@ -93,12 +93,12 @@ class Client:
         eye: str | None = None,
         baseline: Literal["black", "grey", "blurred"] = "black",
         **fields: Any,
-    ) -> Estimate:
+    ) -> Explanation:
         """The same with a `heatmap`. `fields` are ExplainRequest's others, such as `steps`."""
         photo = completed(photo, age_years, sex, eye)
         own = {"preview": True, "baseline": f"BASELINE_{baseline.upper()}"}
         request = fundus_pb2.ExplainRequest(**own | photo.fields() | fields)
-        return Estimate.of(self._call(self._fundus.Explain, request, photo.name), photo.name)
+        return Explanation.of(self._call(self._fundus.Explain, request, photo.name), photo.name)
 
     def predict_many(
         self,
@@ -117,10 +117,16 @@ class Client:
         """
         from tqdm.auto import tqdm
 
-        listed = [completed(photo, age_years, sex, eye) for photo in expanded(photos)]
-        results = self._stream(listed, fundus_pb2.PredictRequest(**fields))
+        if hasattr(photos, "columns") or any(getattr(v, "ndim", 0) for v in (age_years, sex, eye)):
+            raise TypeError("For a table, make an oculax.Photo of each row.")
+        sources: Iterable[Source] = expanded(photos)
+        if not isinstance(photos, Iterator):  # The bar needs a count, but a generator may be long.
+            sources = list(sources)
+        each = (completed(photo, age_years, sex, eye) for photo in sources)
+        results = self._stream(each, fundus_pb2.PredictRequest(**fields))
+        total = len(sources) if isinstance(sources, list) else None
         hidden = None if progress is None else not progress
-        return iter(tqdm(results, total=len(listed), unit="photo", disable=hidden))
+        return iter(tqdm(results, total=total, unit="photo", disable=hidden))
 
     def child(
         self, visits: pd.DataFrame | StrPath, **options: Unpack[tables.TableOptions]
@@ -140,7 +146,7 @@ class Client:
         """A row for each period of each eye, as `oculax elongation` writes it."""
         return self._assess("VIEW_ELONGATION", visits, options)
 
-    def _call(self, method: Any, request: Any, id: str = "") -> Any:
+    def _call(self, method: Any, request: Any, id: Any = "") -> Any:
         with translated(id):
             return method(request, metadata=self._metadata, timeout=self._timeout)
 
@@ -153,22 +159,22 @@ class Client:
             warn(f"Columns not read: {reply.unread}. Name one with columns=.", stacklevel=3)
         return tables.from_csv(reply.csv, visits)
 
-    def _stream(self, photos: list[Photo], shared: fundus_pb2.PredictRequest) -> Iterator[Result]:
+    def _stream(
+        self, photos: Iterator[Photo], shared: fundus_pb2.PredictRequest
+    ) -> Iterator[Result]:
         # For each photo in order: its name once it is sent, or else why it was not.
-        awaited: deque[str | OculaxError] = deque()
+        awaited: deque[Any] = deque()
+        failures: list[Exception] = []
 
         def requests() -> Iterator[fundus_pb2.PredictRequest]:
-            for photo in photos:
-                try:
-                    request = fundus_pb2.PredictRequest(**photo.fields())
-                except Refusal as refusal:
-                    awaited.append(refusal)
-                except (OSError, TypeError) as error:
-                    awaited.append(OculaxError("FAILED", str(error), photo.name))
-                else:
-                    request.MergeFrom(shared)
-                    awaited.append(photo.name)
-                    yield request
+            try:
+                for photo in photos:
+                    request = _request(photo, shared)
+                    awaited.append(request if isinstance(request, OculaxError) else photo.name)
+                    if not isinstance(request, OculaxError):
+                        yield request
+            except Exception as failure:  # gRPC would hide it, and drop the answers on their way.
+                failures.append(failure)
 
         replies = self._fundus.PredictStream(requests(), metadata=self._metadata)
         try:
@@ -177,12 +183,27 @@ class Client:
                     while isinstance(name := awaited.popleft(), OculaxError):
                         yield name
                     yield _result(reply, name)
-            yield from (error for error in awaited if isinstance(error, OculaxError))
+            yield from awaited
         finally:
             replies.cancel()
+        if failures:
+            raise failures[0]
 
 
-def _result(reply: fundus_pb2.Estimate, name: str) -> Result:
+def _request(
+    photo: Photo, shared: fundus_pb2.PredictRequest
+) -> fundus_pb2.PredictRequest | OculaxError:
+    try:
+        request = fundus_pb2.PredictRequest(**photo.fields())
+    except Refusal as refusal:
+        return refusal
+    except OSError as error:
+        return OculaxError("FAILED", str(error), photo.name)
+    request.MergeFrom(shared)
+    return request
+
+
+def _result(reply: fundus_pb2.Estimate, name: Any) -> Result:
     if not reply.HasField("refusal"):
         return Estimate.of(reply, name)
     reason = common_pb2.Refusal.Reason.Name(reply.refusal.reason)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import grpc
 
@@ -7,7 +8,7 @@ import grpc
 class OculaxError(Exception):
     """A call that has no answer. `reason` is a constant such as UNAVAILABLE or NOT_FUNDUS."""
 
-    def __init__(self, reason: str, message: str, id: str = "") -> None:
+    def __init__(self, reason: str, message: str, id: Any = "") -> None:
         super().__init__(reason, message, id)
         self.reason = reason
         self.message = message
@@ -22,7 +23,7 @@ class Refusal(OculaxError):
 
 
 @contextmanager
-def translated(id: str = "") -> Iterator[None]:
+def translated(id: Any = "") -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:

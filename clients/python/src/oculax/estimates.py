@@ -2,13 +2,14 @@ from base64 import b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from oculax.errors import OculaxError
 from oculax.v1 import common_pb2, fundus_pb2
 
 if TYPE_CHECKING:
     import pandas as pd
+    from typing_extensions import Self
 
 NUMBERS = (
     "axial_length_mm",
@@ -23,7 +24,7 @@ NUMBERS = (
 class Estimate:
     """A length with its 95% interval. Show `model.evidence` beside it."""
 
-    id: str
+    id: Any
     axial_length_mm: float
     interval_low_mm: float
     interval_high_mm: float
@@ -31,11 +32,10 @@ class Estimate:
     age_sex_length_mm: float | None
     warnings: tuple[str, ...]
     model: common_pb2.Model
-    heatmap: fundus_pb2.Heatmap | None
     reply: fundus_pb2.Estimate = field(repr=False)  # With every other field of the API.
 
     @classmethod
-    def of(cls, reply: fundus_pb2.Estimate, id: str) -> "Estimate":
+    def of(cls, reply: fundus_pb2.Estimate, id: Any) -> "Self":
         return cls(
             id,
             reply.axial_length_mm,
@@ -45,7 +45,6 @@ class Estimate:
             reply.age_sex_length_mm if reply.HasField("age_sex_length_mm") else None,
             tuple(reply.warnings),
             reply.model,
-            reply.heatmap if reply.HasField("heatmap") else None,
             reply,
         )
 
@@ -72,7 +71,13 @@ class Estimate:
         )
         headline, *notes = (escape(line) for line in str(self).splitlines())
         paragraphs = "".join(f"<p><small>{note}</small></p>" for note in notes)
-        return f"<div>{images}<p>{escape(self.id)} <b>{headline}</b></p>{paragraphs}</div>"
+        return f"<div>{images}<p>{escape(str(self.id))} <b>{headline}</b></p>{paragraphs}</div>"
+
+
+class Explanation(Estimate):
+    @property
+    def heatmap(self) -> fundus_pb2.Heatmap:
+        return self.reply.heatmap
 
 
 def to_frame(results: Iterable[Estimate | OculaxError]) -> "pd.DataFrame":
@@ -88,5 +93,6 @@ def to_frame(results: Iterable[Estimate | OculaxError]) -> "pd.DataFrame":
         numbers = {name: getattr(result, name) for name in NUMBERS}
         model = {"model": result.model.name, "evidence": result.model.evidence}
         rows.append({"id": result.id, **numbers, "warnings": " ".join(result.warnings), **model})
-    columns = ["id", *NUMBERS, "warnings", "refusal_reason", "refusal_message", "model", "evidence"]
-    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(NUMBERS, float))
+    texts = ["warnings", "refusal_reason", "refusal_message", "model", "evidence"]
+    types = dict.fromkeys(NUMBERS, "float") | dict.fromkeys(texts, "string")
+    return pd.DataFrame(rows, columns=["id", *types]).astype(types)

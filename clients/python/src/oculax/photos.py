@@ -12,6 +12,7 @@ EYES = {"OD": "EYE_OD", "R": "EYE_OD", "RIGHT": "EYE_OD"}
 EYES |= {"OS": "EYE_OS", "L": "EYE_OS", "LEFT": "EYE_OS"}
 # The server's limit. Far above it, gRPC would end a whole stream for one photo.
 MAX_BYTES = 64 * 2**20
+Bytes = bytes | bytearray | memoryview
 
 
 def given(value: object) -> Any:
@@ -23,21 +24,21 @@ def given(value: object) -> Any:
 class Photo:
     """A file's path or its bytes, and whose eye it shows. A DICOM file's tags fill the gaps."""
 
-    source: StrPath | bytes
+    source: StrPath | Bytes
     age_years: float | None = None
     sex: str | None = None
     eye: str | None = None
-    id: str | None = None
+    id: Any = None
 
     def __repr__(self) -> str:
         return f"Photo({self.name!r})"
 
     @property
-    def name(self) -> str:
+    def name(self) -> Any:
         """Its id, or else its path. Neither is sent."""
         if self.id is not None:
-            return str(self.id)
-        return "" if isinstance(self.source, bytes) else os.fspath(self.source)
+            return self.id
+        return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else ""
 
     def fields(self) -> dict[str, Any]:
         """Of a request."""
@@ -49,11 +50,14 @@ class Photo:
         }
 
     def _read(self) -> bytes:
-        if isinstance(self.source, bytes):
-            content = self.source
-        else:
+        if isinstance(self.source, Bytes):
+            content = bytes(self.source)
+        elif isinstance(self.source, str | os.PathLike):
             with Path(self.source).expanduser().open("rb") as file:
                 content = file.read(MAX_BYTES + 1)
+        else:
+            problem = f"A photo is a path or a file's bytes, not {type(self.source).__name__}."
+            raise Refusal("INVALID_INPUT", problem, self.name)
         if len(content) > MAX_BYTES:
             raise Refusal("TOO_LARGE", "The file is over the limit of 64 MiB.", self.name)
         return content
@@ -74,7 +78,7 @@ class Photo:
         raise Refusal("INVALID_INPUT", problem, self.name)
 
 
-Source = Photo | StrPath | bytes
+Source = Photo | StrPath | Bytes
 
 
 def completed(source: Source, age_years: float | None, sex: str | None, eye: str | None) -> Photo:
@@ -95,8 +99,8 @@ def files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 def expanded(sources: Source | Iterable[Source]) -> Iterator[Source]:
     """A folder stands for all files below it that are not hidden, in order of their paths."""
-    for source in [sources] if isinstance(sources, Photo | str | os.PathLike | bytes) else sources:
-        if isinstance(source, Photo | bytes) or not (folder := Path(source).expanduser()).is_dir():
-            yield source
-        else:
+    for source in [sources] if isinstance(sources, Photo | str | os.PathLike | Bytes) else sources:
+        if isinstance(source, str | os.PathLike) and (folder := Path(source).expanduser()).is_dir():
             yield from files_in(folder, set())
+        else:
+            yield source

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 # As a spreadsheet counts, below the headings.
 FIRST_ROW = 2
+# Pandas would take these for numbers where they are empty.
+TEXTS = ("patient_id", "notes", "queries", "refusal_reason", "refusal_message")
 
 
 class TableOptions(TypedDict, total=False):
@@ -26,12 +28,15 @@ class TableOptions(TypedDict, total=False):
     sheet: str
 
 
+def flattened(visits: "pd.DataFrame") -> "pd.DataFrame":
+    named = [name for name in visits.index.names if name is not None and name not in visits.columns]
+    return visits.reset_index(named) if named else visits
+
+
 def to_bytes(visits: "pd.DataFrame | StrPath") -> bytes:
     if isinstance(visits, str | os.PathLike):
         return Path(visits).expanduser().read_bytes()
-    named = [name for name in visits.index.names if name is not None and name not in visits.columns]
-    table = visits.reset_index(named) if named else visits
-    return bytes(table.to_csv(index=False), "utf-8")
+    return bytes(flattened(visits).to_csv(index=False), "utf-8")
 
 
 def from_csv(csv: str, visits: "pd.DataFrame | StrPath") -> "pd.DataFrame":
@@ -40,7 +45,7 @@ def from_csv(csv: str, visits: "pd.DataFrame | StrPath") -> "pd.DataFrame":
 
     answers = pd.read_csv(
         StringIO(csv),
-        dtype={"patient_id": str},
+        dtype=dict.fromkeys(TEXTS, "string"),
         keep_default_na=False,
         na_values=[""],
         true_values=["yes"],
@@ -50,8 +55,10 @@ def from_csv(csv: str, visits: "pd.DataFrame | StrPath") -> "pd.DataFrame":
     # The CSV guards spreadsheets against an id that looks like a formula.
     answers["patient_id"] = answers["patient_id"].str.replace(r"^'(?=[=+@-])", "", regex=True)
     if not isinstance(visits, str | os.PathLike):
+        rows = flattened(visits).iloc[answers["row"] - FIRST_ROW]
+        if "patient_id" in rows:  # In the caller's own type, so that the two frames can be joined.
+            answers["patient_id"] = rows["patient_id"].array
         # Without its names, which `patient_id` would otherwise be twice.
-        answers.index = visits.index[answers["row"] - FIRST_ROW].set_names(
-            [None] * visits.index.nlevels
-        )
+        labels = visits.index[answers["row"] - FIRST_ROW]
+        answers.index = labels.set_names([None] * labels.nlevels)
     return answers

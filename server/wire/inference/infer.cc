@@ -54,7 +54,7 @@ void SetSex(std::string_view text, Photo& photo) {
   if (text.starts_with("SEX_")) text.remove_prefix(4);
   const std::optional<Sex> sex = ParseSex(text);
   if (!sex && !Trimmed(text).empty())
-    photo.error.emplace(Code::kInvalidInput, "sex must be F or M, but is {}.", Quoted(text));
+    photo.error = Error(Code::kInvalidInput, "sex must be F or M, but is {}.", Quoted(text));
   photo.request.set_sex(photo.error ? static_cast<v1::Sex>(-1) : ToWire(sex));
 }
 

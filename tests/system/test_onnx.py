@@ -28,7 +28,7 @@ from photos import (
     sample,
     scaled,
 )
-from PIL import Image
+from PIL import Image, ImageChops
 
 SIZE = 224
 WHOLE = make_card("foreign", SIZE, crop="whole")
@@ -198,21 +198,21 @@ def test_age_and_sex_are_never_told_apart_by_their_order(tmp_path):
 @pytest.mark.parametrize("side", [210, 1000])
 @pytest.mark.parametrize("resize", ["bilinear", "bicubic"])
 def test_a_card_can_ask_for_pillows_filters(resize, side, tmp_path):
-    def sharpness(_, image):
-        return 20 + 200 * (
-            image.diff(dim=2).abs().mean((1, 2, 3)) + image.diff().abs().mean((1, 2, 3))
-        )
-
-    module, photo = Tiny(sharpness), retina(side)
-    card = make_card("foreign", SIZE, crop="whole", resize=resize, covariates=[])
-    length = length_from(wrap(exported(tmp_path, module, IMAGE), card), photo, tmp_path)
-    errors = {
-        name: abs(
-            module(scaled(photo.resize((SIZE, SIZE), getattr(Image, name.upper())))).item() - length
-        )
+    """The network gives 20 mm, plus its picture's mean distance from Pillow's in levels."""
+    noise = np.random.default_rng(0).integers(0, 24, (side // 3, side // 3, 3), np.uint8)
+    photo = ImageChops.subtract(
+        retina(side), Image.fromarray(noise).resize((side, side), Image.NEAREST)
+    )
+    pillows = {
+        name: scaled(photo.resize((SIZE, SIZE), getattr(Image, name.upper())))
         for name in ("box", "bilinear", "bicubic")
     }
-    assert errors.pop(resize) < 0.1 * min(errors.values())
+    expected = pillows.pop(resize)
+    module = Tiny(lambda _, image: 20 + 127.5 * (image - expected).abs().mean((1, 2, 3)))
+    card = make_card("foreign", SIZE, crop="whole", resize=resize, covariates=[])
+    length = length_from(wrap(exported(tmp_path, module, IMAGE), card), photo, tmp_path)
+    # Pillow also rounds between its two passes, which alone is worth up to a quarter of a level.
+    assert length < 20.25 < min(module(other).item() for other in pillows.values())
 
 
 def test_a_card_that_does_not_fit_is_refused(tiny):

@@ -20,12 +20,15 @@ UPLOAD_MIB = 54
 LEFT_OUT = re.compile(r"ld-|lib(c|m|dl|rt|pthread|resolv|util|gomp|oculax_torch|oculax_cuda)\.so")
 # Large libraries that must load, but that no GPU test calls.
 NEVER_CALLED = re.compile(
-    r"lib(aom|dav1d|rav1e|SvtAv1Enc|jxl|jxl_threads|webp|webpmux|webpdemux|OpenEXR|Lerc"
-    r"|dcmjpls|dcmimage|dcmimgle|dcmnet|openjp2"
+    r"lib(opencv_imgcodecs|webp|Lerc"
+    r"|dcmjpls|dcmimage|dcmimgle|dcmnet|openjp2|zstd|lzma|ssl"
     r"|cblas|lapack|xgboost|curl|psl|icudata|gnutls|microhttpd|sqlite3)\.so"
 )
-# The AVX-512 and SSE copies of Intel IPP within OpenCV. The stages choose the one for AVX2.
-NEVER_RUN = r"icv_(?:k0|y8)_"
+# Intel IPP within OpenCV. The stages turn it off, but the core library still calls parts of it.
+NEVER_RUN = {
+    "libopencv_imgproc": r"icv_(?:k0|l9|y8)_",
+    "libopencv_core": r"icv_\w*(?i:dft|fft|radix|twd|bitrev|inittab)",
+}
 
 
 def output_of(*command: str | Path) -> str:
@@ -72,11 +75,11 @@ def write_stand_in(target: Path, functions: set[str]) -> None:
         subprocess.run([*map(str, command), "-xc", "-"], input=source, text=True, check=True)
 
 
-def blank_unused_code(source: Path, target: Path) -> None:
+def blank_unused_code(source: Path, target: Path, names: str) -> None:
     """Zeros pack to nothing. Code lies in a library's file at its own address."""
     content = bytearray(target.read_bytes())
     listed = output_of(tool("nm"), "--print-size", "--defined-only", source)
-    for start, size in re.findall(rf"(?m)^(\w+) (\w+) t {NEVER_RUN}", listed):
+    for start, size in re.findall(rf"(?m)^(\w+) (\w+) t {names}", listed):
         content[int(start, 16) : int(start, 16) + int(size, 16)] = bytes(int(size, 16))
     target.write_bytes(content)
 
@@ -100,8 +103,8 @@ def copy_programs(folder: Path) -> None:
         copy_binary(program, folder / "bin" / program.name)
     for name, library in libraries.items():
         copy_binary(library, folder / "lib" / name)
-        if name.startswith("libopencv"):
-            blank_unused_code(library, folder / "lib" / name)
+        if names := NEVER_RUN.get(name.partition(".")[0]):
+            blank_unused_code(library, folder / "lib" / name, names)
     wanted = symbols("undefined", *programs, *libraries.values())
     for name, library in hollow.items():
         write_stand_in(folder / "lib" / name, wanted & symbols("defined", library))

@@ -63,7 +63,8 @@ class Job:
             raise SystemExit("This Python has no PyTorch.")
         settings = {
             "OCULAX_DATA": str(BUILD / "data"),
-            "OPENCV_IPP": "avx2",
+            "OPENCV_IPP": "disabled",
+            "OPENCV_LOG_LEVEL": "ERROR",
             "PYTHONUNBUFFERED": "1",
             "TORCH_FOLDER": str(Path(torch.origin).parent),
         }

@@ -2,7 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 
 # These know only cuda_engine.h, so a build without CUDA can make them for a GPU host.
 target_sources(unit_tests PRIVATE engine_test.cc jpeg_offload_test.cc)
-target_link_libraries(unit_tests PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(unit_tests PRIVATE libjpeg-turbo::turbojpeg ${CMAKE_DL_LIBS})
 
 add_executable(time_cuda_engine EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/time_cuda_engine.cc)
 target_link_libraries(time_cuda_engine PRIVATE oculax_service)

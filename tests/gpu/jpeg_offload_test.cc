@@ -1,7 +1,8 @@
 // What may be offered to a JPEG offload, which needs no GPU; then nvJPEG against the CPU's decoder.
 
+#include <turbojpeg.h>
+
 #include <future>
-#include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 #include <random>
 
@@ -35,26 +36,33 @@ struct Spy final : JpegOffload {
 };
 
 // A colour ramp under grey noise. At quality 100 most blocks are full, and so have no end code.
-std::string NoisyJpeg(int quality, std::vector<int> options = {}) {
+std::string NoisyJpeg(int quality, std::pair<int, int> option = {TJPARAM_OPTIMIZE, 0}) {
   cv::Mat3b picture(301, 413);
   cv::RNG random(1);
   for (auto pixel = picture.begin(); pixel != picture.end(); ++pixel) {
     *pixel =
         cv::Vec3b(pixel.pos().x / 3, pixel.pos().y / 2, 90) + cv::Vec3b::all(random.uniform(0, 90));
   }
-  options.insert(options.end(), {cv::IMWRITE_JPEG_QUALITY, quality});
-  std::vector<uchar> bytes;
-  cv::imencode(".jpg", picture, bytes, options);
-  return {bytes.begin(), bytes.end()};
+  const std::unique_ptr<void, decltype(&tj3Destroy)> writer(tj3Init(TJINIT_COMPRESS), tj3Destroy);
+  for (const auto& [name, value] : {option, {TJPARAM_QUALITY, quality}, {TJPARAM_NOREALLOC, 1}})
+    tj3Set(writer.get(), name, value);
+  if (option.first != TJPARAM_SUBSAMP) tj3Set(writer.get(), TJPARAM_SUBSAMP, TJSAMP_420);
+  std::size_t size = tj3JPEGBufSize(picture.cols, picture.rows, TJSAMP_444);
+  std::string jpeg(size, 0);
+  auto* bytes = reinterpret_cast<unsigned char*>(jpeg.data());
+  EXPECT_EQ(tj3Compress8(writer.get(), picture.data, picture.cols, 0, picture.rows, TJPF_BGR,
+                         &bytes, &size),
+            0);
+  return jpeg.substr(0, size);
 }
 
 std::vector<std::string> OrdinaryJpegs() {
   std::vector<std::string> jpegs;
   for (const int quality : {30, 90, 100}) {
-    for (const int sampling : {0x111111, 0x211111, 0x221111})
-      jpegs.push_back(NoisyJpeg(quality, {cv::IMWRITE_JPEG_SAMPLING_FACTOR, sampling}));
-    jpegs.push_back(NoisyJpeg(quality, {cv::IMWRITE_JPEG_OPTIMIZE, 1}));
-    jpegs.push_back(NoisyJpeg(quality, {cv::IMWRITE_JPEG_RST_INTERVAL, 7}));
+    for (const int sampling : {TJSAMP_444, TJSAMP_422, TJSAMP_420})
+      jpegs.push_back(NoisyJpeg(quality, {TJPARAM_SUBSAMP, sampling}));
+    jpegs.push_back(NoisyJpeg(quality, {TJPARAM_OPTIMIZE, 1}));
+    jpegs.push_back(NoisyJpeg(quality, {TJPARAM_RESTARTBLOCKS, 7}));
   }
   return jpegs;
 }
@@ -69,7 +77,7 @@ TEST(JpegOffload, IsOfferedOnlyOrdinaryFilesThatAreToBeReduced) {
   for (const std::string& jpeg : OrdinaryJpegs()) EXPECT_TRUE(IsOffered(jpeg));
   EXPECT_FALSE(IsOffered(NoisyJpeg(90).substr(0, 20'000)));
   EXPECT_FALSE(IsOffered(NoisyJpeg(90), /*reduction=*/1));
-  EXPECT_FALSE(IsOffered(NoisyJpeg(90, {cv::IMWRITE_JPEG_PROGRESSIVE, 1})));
+  EXPECT_FALSE(IsOffered(NoisyJpeg(90, {TJPARAM_PROGRESSIVE, 1})));
 }
 
 TEST(JpegOffload, FollowsTheCardAndLeavesToTheCpuWhatItDeclines) {

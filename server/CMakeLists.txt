@@ -15,7 +15,8 @@ oculax_library(oculax_grpc
   PRIVATE gRPC::grpc++_reflection)
 
 oculax_library(oculax_http
-  SOURCES http/assets.cc http/child_page.cc http/exchange.cc http/forms.cc http/http_api.cc
+  SOURCES http/abridged_json.cc
+          http/assets.cc http/child_page.cc http/exchange.cc http/forms.cc http/http_api.cc
           http/http_listener.cc http/http_message.cc http/inference_json.cc http/inference_routes.cc
           http/page_routes.cc http/request_body.cc
   PUBLIC oculax_replies oculax_wire

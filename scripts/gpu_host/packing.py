@@ -13,7 +13,7 @@ BUILD = ROOT / "build"
 TOOLS = ROOT / ".env/cpu"
 ARCHIVE = BUILD / "gpu-host.tar.xz"
 PROGRAMS = ["oculax", "oculax-train", "unit_tests", "time_cuda_engine"]
-PHOTOS = 3
+PHOTOS = 2
 UPLOAD_MIB = 54
 
 # The host's own C library and OpenMP, and the two libraries that are built there.

@@ -1,9 +1,13 @@
 #include "server/http/forms.h"
 
+#include <absl/strings/escaping.h>
+
 #include <nlohmann/json.hpp>
 
+#include "core/base64.h"
 #include "core/text.h"
 #include "preprocessing/decode/header.h"
+#include "server/http/abridged_json.h"
 #include "server/wire/common.h"
 
 namespace oculax {
@@ -30,6 +34,24 @@ nlohmann::json ValueOf(const FieldDescriptor& field, std::string_view text) {
   return text;
 }
 
+// False unless the body's one long string is its photo, in standard base64.
+bool ParseAroundPhoto(std::string_view body, google::protobuf::Message& message) {
+  static constexpr const char* kMark = "the long string";
+  const FieldDescriptor* field = message.GetDescriptor()->FindFieldByName("photo");
+  if (field == nullptr) return false;
+  const AbridgedJson text = Abridge(body, [](std::size_t) { return '"' + Base64(kMark) + '"'; });
+  std::string photo;
+  if (text.long_texts.size() != 1 || !absl::Base64Unescape(text.long_texts[0], &photo))
+    return false;
+  ParseJson(text.json, message);
+  if (message.GetReflection()->GetString(message, field) != kMark) {
+    message.Clear();
+    return false;
+  }
+  message.GetReflection()->SetString(&message, field, std::move(photo));
+  return true;
+}
+
 }  // namespace
 
 void ReadMessage(HttpRequest& request, google::protobuf::Message& message) {
@@ -39,7 +61,7 @@ void ReadMessage(HttpRequest& request, google::protobuf::Message& message) {
       throw Error(Code::kUsage,
                   "The body is a bare photo. Send it as the field photo of a multipart form.");
     }
-    ParseJson(request.body, message);
+    if (!ParseAroundPhoto(request.body, message)) ParseJson(request.body, message);
     return;
   }
   const char* file =

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.h"
+#include "server/http/abridged_json.h"
 #include "server/http/page_routes.h"
 #include "server/wire/inference/signature.h"
 
@@ -22,35 +23,16 @@ const Json& Member(const Json& object, const char* key) {
   return object.contains(key) ? object.at(key) : absent;
 }
 
-// The JSON parser goes a letter at a time, and would add half to a large photo's time. So it is
-// shown {"long": N} in place of the n-th long string.
-struct Abridged {
-  explicit Abridged(std::string_view rest) {
-    constexpr std::size_t kLong = 4096;
-    for (;;) {
-      const std::size_t open = rest.find('"');
-      const std::size_t close = rest.find('"', open + 1);
-      if (close == std::string_view::npos) break;
-      const std::string_view text = rest.substr(open + 1, close - open - 1);
-      if (text.find('\\') != std::string_view::npos) break;  // Escapes are the parser's job.
-      json += rest.substr(0, text.size() < kLong ? close + 1 : open);
-      if (text.size() >= kLong) {
-        json += std::format(R"({{"long":{}}})", long_texts.size());
-        long_texts.push_back(text);
-      }
-      rest.remove_prefix(close + 1);
-    }
-    json += rest;
-  }
+// The parser is shown an object in place of each long string, which only a photo's reader takes.
+struct Abridged : AbridgedJson {
+  explicit Abridged(std::string_view whole)
+      : AbridgedJson(Abridge(whole, [](std::size_t n) { return Json{{"long", n}}.dump(); })) {}
 
   std::string_view TextOf(const Json& value) const {
     if (value.is_object() && value.at("long").get<std::size_t>() < long_texts.size())
       return long_texts[value.at("long")];
     return value.get_ref<const std::string&>();
   }
-
-  std::string json;
-  std::vector<std::string_view> long_texts;
 };
 
 // Only switches mean anything here.

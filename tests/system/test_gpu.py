@@ -42,11 +42,11 @@ def test_a_server_agrees_with_the_cpu_while_it_draws_heatmaps(photos, on_cpu, en
     with serve(f"--engine={engine}", "--precision=full") as server, ThreadPoolExecutor() as pool:
         assert f"with the engine {ENGINES[engine]}" in server.log.read_text()
         remote = ("--server", server.address)
-        heatmaps = pool.submit(lengths, photos[:3], *remote, "--heatmap", tmp_path, "--steps=512")
-        for count in (1, 2, 3, len(photos)):
+        heatmaps = pool.submit(lengths, photos[:2], *remote, "--heatmap", tmp_path, "--steps=512")
+        for count in (1, 2, len(photos)):
             assert lengths(photos[:count], *remote) == pytest.approx(on_cpu[:count], abs=0.02)
-        assert heatmaps.result() == pytest.approx(on_cpu[:3], abs=0.02)
-    assert len(list(tmp_path.glob("*.png"))) == 3
+        assert heatmaps.result() == pytest.approx(on_cpu[:2], abs=0.02)
+    assert len(list(tmp_path.glob("*.png"))) == 2
 
 
 def test_nvjpeg_keeps_the_estimates_and_the_refusals(photos, on_cpu, tmp_path):

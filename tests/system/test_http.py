@@ -42,7 +42,11 @@ def test_a_form_and_json_give_grpcs_answer(small_server):
         "sex": "SEX_MALE",
         "eye": "EYE_OS",
     }
-    assert requests.post(small_server.url() + "/v1/fundus/predict", json=body).json() == expected
+    url = small_server.url() + "/v1/fundus/predict"
+    for more in ({}, {"photo": base64.urlsafe_b64encode(PHOTO).decode()}, {"id": "A" * 5000}):
+        assert requests.post(url, json=body | more).json() | {"id": ""} == expected | {"id": ""}
+    misplaced = body | {"photo": "", "id": body["photo"]}
+    assert requests.post(url, json=misplaced).status_code == 422
     heatmap = post(small_server, "/v1/fundus/explain", steps=4, baseline="BASELINE_GREY").json()[
         "heatmap"
     ]

@@ -74,7 +74,8 @@ def test_high_myopia_is_longer_than_another_clinics_eyes(data, starter_server):
         run_json("predict", *photos, "--age=45", "--sex=F", "--precision=uncompressed")
     )
     served = as_women_of_45(starter_server, *photos)  # The card's figures are of the full network.
-    assert (served.axial_length_mm - high.axial_length_mm).abs().mean() <= 0.07
+    assert (served.axial_length_mm - high.axial_length_mm).abs().max() <= 0.35
+    assert served.axial_length_mm.median() == pytest.approx(23.91, abs=0.05)  # As the manual says.
     scores = CARD["accuracy"]["photos_set_aside_as_women_of_45"]
     stated = scores["palm"]["high"]
     assert high.axial_length_mm.median() == pytest.approx(stated["median_mm"], abs=0.05)

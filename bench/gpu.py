@@ -55,12 +55,14 @@ def print_result(work: str, ours: str, theirs: str, ratio: float, goal: str, met
     print_row(work, ours, theirs, f"{ratio:.2f}x", goal, "met" if met else "MISSED")
 
 
-def time_engine(timer: Child, work: dict[str, peers.Work]) -> None:
+def time_engine(timers: dict[str, Child], work: dict[str, peers.Work]) -> None:
     for name, goal in SPEED_UPS.items():
-        times = race({"ours": timer.contender(name), "peer": timed(work[name], SECONDS)}, ROUNDS)
-        ratio = times["peer"] / times["ours"]
-        ours, theirs = map(milliseconds, times.values())
-        print_result(name, ours, theirs, ratio, f"{goal}x", ratio >= goal)
+        contenders = {form: timer.contender(name) for form, timer in timers.items()}
+        times = race(contenders | {"peer": timed(work[name], SECONDS)}, ROUNDS)
+        for form in timers:
+            ratio = times["peer"] / times[form]
+            both = milliseconds(times[form]), milliseconds(times["peer"])
+            print_result(f"{name}, {form}", *both, ratio, f"{goal}x", ratio >= goal)
 
 
 def time_servers(folder: Path, addresses: dict[str, str]) -> None:
@@ -100,13 +102,14 @@ def main() -> None:
     with (
         started(sys.executable, peers.__file__, "serve", *files) as peer_server,
         started(OCULAX.with_name("time_cuda_engine"), *paths) as timer,
+        started(OCULAX.with_name("time_cuda_engine"), "--uncompressed", *paths) as full,
         serve("--device=cuda", "--engine=cuda") as server,
     ):
         images = peers.prepared([path.read_bytes() for path in paths])
         work = peers.warmed_work(peers.load(weights), images)
         addresses = {"ours": server.address, "peer": peer_server.read()}
         print_heading(torch.cuda.get_device_name(), "oculax", "peer", "ratio", "goal", "")
-        time_engine(timer, work)
+        time_engine({"compressed": timer, "uncompressed": full}, work)
         time_servers(arguments.folder, addresses)
         if "CPU" in (log := server.log.read_text()):
             print_row("The server did not stay on the GPU throughout", " ".join(log.split()))

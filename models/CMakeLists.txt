@@ -20,8 +20,9 @@ set_source_files_properties(network/backbone.cc network/weights.cc engines/engin
 oculax_library(oculax_torch SHARED
   SOURCES engines/torchscript/aten_engine.cc engines/torchscript/device.cc
           engines/torchscript/library.cc engines/torchscript/op_table.cc
-          engines/torchscript/torchscript.cc pruning/distillation.cc pruning/pruner.cc
-          pruning/ranking.cc pruning/readers.cc pruning/views.cc
+          engines/torchscript/torchscript.cc engines/torchscript/pruning/distillation.cc
+          engines/torchscript/pruning/pruner.cc engines/torchscript/pruning/ranking.cc
+          engines/torchscript/pruning/readers.cc engines/torchscript/pruning/views.cc
   PUBLIC oculax_network
   PRIVATE libtorch)
 

@@ -14,6 +14,10 @@ enum class Delivery : std::uint8_t { kUnary, kStream };
 
 void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire);
 
+// Audits and refuses a photo whose request never reaches the service.
+void RefuseUnread(ModelRegistry& models, std::string_view method, const Call& call,
+                  const Error& cause, v1::Estimate& reply, const Replied& done);
+
 // A refusal is both passed to `done` and put in the reply.
 void Answer(ModelRegistry& models, const v1::PredictRequest& request, const Call& call,
             v1::Estimate& reply, const Replied& done, Delivery delivery = Delivery::kUnary);

@@ -78,14 +78,15 @@ FundusRequest Parse(const auto& request, Delivery delivery) {
           IfSet(request.fhir(), DicomResultsRequest{.research = request.fhir_research()})};
 }
 
+void Refuse(const Error& error, v1::Estimate& reply, const Replied& done) {
+  *reply.mutable_refusal() = ToWire(error);
+  done(&error);
+}
+
 void AnswerPhoto(ModelRegistry& models, std::string_view method, const auto& request,
                  Delivery delivery, const Call& call, v1::Estimate& reply, const Replied& done) {
   reply.set_id(request.id());
   reply.set_eye(request.eye());
-  const auto refuse = [&reply, done](const Error& error) {
-    *reply.mutable_refusal() = ToWire(error);
-    done(&error);
-  };
   std::shared_ptr<FundusService> service;
   FundusRequest parsed;
   try {
@@ -93,24 +94,27 @@ void AnswerPhoto(ModelRegistry& models, std::string_view method, const auto& req
     *reply.mutable_model() = ToWire(service->identity());
     parsed = Parse(request, delivery);
   } catch (const Error& error) {
-    refuse(models.monitor().Record(call, {.method = method}, &error).value_or(error));
+    RefuseUnread(models, method, call, error, reply, done);
     return;
   }
-  service->Estimate(parsed, call,
-                    [service, &request, &reply, refuse, done](Outcome<FundusAnswer> outcome) {
-                      if (const Error* error = std::get_if<Error>(&outcome)) {
-                        refuse(*error);
-                        return;
-                      }
-                      Encode(std::get<FundusAnswer>(std::move(outcome)), service->card(), reply);
-                      if (request.fhir())
-                        reply.set_fhir_observation(
-                            FhirObservation(Shown(request, reply, OriginOf(request.photo()))));
-                      done(nullptr);
-                    });
+  service->Estimate(parsed, call, [service, &request, &reply, done](Outcome<FundusAnswer> outcome) {
+    if (const Error* error = std::get_if<Error>(&outcome)) {
+      Refuse(*error, reply, done);
+      return;
+    }
+    Encode(std::get<FundusAnswer>(std::move(outcome)), service->card(), reply);
+    if (request.fhir())
+      reply.set_fhir_observation(FhirObservation(Shown(request, reply, OriginOf(request.photo()))));
+    done(nullptr);
+  });
 }
 
 }  // namespace
+
+void RefuseUnread(ModelRegistry& models, std::string_view method, const Call& call,
+                  const Error& cause, v1::Estimate& reply, const Replied& done) {
+  Refuse(models.monitor().Record(call, {.method = method}, &cause).value_or(cause), reply, done);
+}
 
 void Encode(FundusAnswer answer, const Card& card, v1::Estimate& wire) {
   wire.set_axial_length_mm(answer.estimate.axial_length_mm);

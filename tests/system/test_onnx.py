@@ -196,8 +196,8 @@ def test_age_and_sex_are_never_told_apart_by_their_order(tmp_path):
 
 
 @pytest.mark.parametrize("side", [210, 1000])
-@pytest.mark.parametrize("resize", ["bilinear", "bicubic"])
-def test_a_card_can_ask_for_pillows_filters(resize, side, tmp_path):
+@pytest.mark.parametrize("resize", ["bilinear", "bicubic", "opencv"])
+def test_a_card_can_ask_for_other_filters(resize, side, tmp_path):
     """The network gives 20 mm, plus its picture's mean distance from Pillow's in levels."""
     noise = np.random.default_rng(0).integers(0, 24, (side // 3, side // 3, 3), np.uint8)
     photo = ImageChops.subtract(
@@ -207,6 +207,11 @@ def test_a_card_can_ask_for_pillows_filters(resize, side, tmp_path):
         name: scaled(photo.resize((SIZE, SIZE), getattr(Image, name.upper())))
         for name in ("box", "bilinear", "bicubic")
     }
+    if resize == "opencv":  # Without antialiasing, PyTorch's bilinear filter is OpenCV's.
+        pillows = {
+            "box": pillows["box"],
+            resize: torch.nn.functional.interpolate(scaled(photo), SIZE, mode="bilinear"),
+        }
     expected = pillows.pop(resize)
     module = Tiny(lambda _, image: 20 + 127.5 * (image - expected).abs().mean((1, 2, 3)))
     card = make_card("foreign", SIZE, crop="whole", resize=resize, covariates=[])

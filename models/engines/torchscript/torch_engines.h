@@ -6,8 +6,8 @@
 #include <string>
 
 #include "models/engines/engine.h"
+#include "models/engines/torchscript/pruning/pruner.h"
 #include "models/onnx/onnx_writer.h"
-#include "models/pruning/pruner.h"
 
 namespace oculax {
 

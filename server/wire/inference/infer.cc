@@ -49,13 +49,12 @@ int CheckInputs(Request& request) {
   return RowsOf(request.inputs(0));
 }
 
-// For text that is no sex, the wire's unknown value has the photo refused and audited as any other.
 void SetSex(std::string_view text, Photo& photo) {
   if (text.starts_with("SEX_")) text.remove_prefix(4);
   const std::optional<Sex> sex = ParseSex(text);
   if (!sex && !Trimmed(text).empty())
     photo.error = Error(Code::kInvalidInput, "sex must be F or M, but is {}.", Quoted(text));
-  photo.request.set_sex(photo.error ? static_cast<v1::Sex>(-1) : ToWire(sex));
+  photo.request.set_sex(ToWire(sex));
 }
 
 // NaN and an empty string stand for a missing value, which a DICOM photo's tags can then give.
@@ -174,11 +173,15 @@ void Answer(ModelRegistry& models, Request& request, const Call& call,
     if (all->failed) break;
     ++all->holders;
     const Replied answered = [all, &photo](const Error* error) {
-      if (error != nullptr && (!photo.error || !IsRefusal(error->code()))) photo.error = *error;
-      if (photo.error) *photo.reply.mutable_refusal() = ToWire(*photo.error);
+      if (error != nullptr) photo.error = *error;
       if (error != nullptr && !IsRefusal(error->code())) all->failed = true;
       all->Release();
     };
+    if (photo.error) {
+      *photo.reply.mutable_model() = ToWire(service->identity());
+      RefuseUnread(models, "Fundus.Predict", call, *photo.error, photo.reply, answered);
+      continue;
+    }
     // A full queue turns the first photo away. The others wait their turn, as a stream's do.
     Answer(models, photo.request, call, photo.reply, answered,
            &photo == all->photos.data() ? Delivery::kUnary : Delivery::kStream);

@@ -1,4 +1,4 @@
-#include "models/pruning/distillation.h"
+#include "models/engines/torchscript/pruning/distillation.h"
 
 #include <ATen/TensorOperators.h>
 #include <ATen/core/grad_mode.h>
@@ -6,8 +6,8 @@
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/zeros_like.h>
 #include "models/engines/torchscript/op_table.h"
+#include "models/engines/torchscript/pruning/views.h"
 #include "models/network/head.h"
-#include "models/pruning/views.h"
 
 namespace oculax {
 namespace {

@@ -1,4 +1,4 @@
-#include "models/pruning/readers.h"
+#include "models/engines/torchscript/pruning/readers.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/core/grad_mode.h>
@@ -9,8 +9,8 @@
 
 #include "core/machine.h"
 #include "models/engines/torchscript/op_table.h"
+#include "models/engines/torchscript/pruning/views.h"
 #include "models/network/head.h"
-#include "models/pruning/views.h"
 
 namespace oculax {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
-#include "models/pruning/pruner.h"
+#include "models/engines/torchscript/pruning/pruner.h"
 
 namespace oculax {
 

@@ -1,14 +1,14 @@
-#include "models/pruning/pruner.h"
+#include "models/engines/torchscript/pruning/pruner.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/zeros.h>
 #include "models/engines/torchscript/op_table.h"
+#include "models/engines/torchscript/pruning/distillation.h"
+#include "models/engines/torchscript/pruning/ranking.h"
 #include "models/network/head.h"
 #include "models/network/head_weights.h"
-#include "models/pruning/distillation.h"
-#include "models/pruning/ranking.h"
 
 namespace oculax {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/pruning/readers.h"
+#include "models/engines/torchscript/pruning/readers.h"
 
 namespace oculax {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/pruning/pruner.h"
+#include "models/engines/torchscript/pruning/pruner.h"
 
 namespace oculax {
 

@@ -1,4 +1,4 @@
-#include "models/pruning/ranking.h"
+#include "models/engines/torchscript/pruning/ranking.h"
 
 #include <ATen/ops/cholesky_inverse.h>
 #include <ATen/ops/cholesky_solve.h>

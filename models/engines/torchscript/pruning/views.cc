@@ -1,4 +1,4 @@
-#include "models/pruning/views.h"
+#include "models/engines/torchscript/pruning/views.h"
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/from_blob.h>
